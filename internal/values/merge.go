@@ -19,8 +19,12 @@ func Merge(lower, upper *Node) *Node {
 		}
 		return merged
 	case upper.Append:
+		below := lower.Items
+		if lower.Kind == Scalar { // a setting such as no_proxy may be one string or a list
+			below = []*Node{lower}
+		}
 		merged := *upper
-		merged.Items, merged.Append = slices.Concat(lower.Items, upper.Items), lower.Append
+		merged.Items, merged.Append = slices.Concat(below, upper.Items), lower.Append
 		return &merged
 	}
 	return upper

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 )
 
 // Origin is where a value was written. The zero Origin is a default of fleet's.
@@ -146,8 +147,11 @@ func (n *Node) Text() string {
 	if !n.Is(Scalar) {
 		return ""
 	}
-	if text, ok := n.Value.(string); ok {
-		return text
+	switch value := n.Value.(type) {
+	case string:
+		return value
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64)
 	}
 	return fmt.Sprint(n.Value)
 }

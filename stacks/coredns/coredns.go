@@ -3,7 +3,6 @@ package coredns
 
 import (
 	"fleet/internal/values"
-	"fleet/stacks/helmopts"
 )
 
 // The release and the chart that are used unless helmOptions name others.
@@ -14,12 +13,6 @@ const (
 	Repo      = "https://coredns.github.io/helm"
 	Version   = "1.46.2"
 )
-
-// Settings are the typed settings.
-type Settings struct {
-	ReplicaCount *int32           `json:"replicaCount,omitempty"`
-	HelmOptions  helmopts.Options `json:"helmOptions,omitzero"`
-}
 
 // Defaults is the lowest layer.
 func Defaults() *values.Node {
