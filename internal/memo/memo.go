@@ -29,3 +29,6 @@ func (c *Cache[K, V]) Get(key K, compute func() (V, error)) (V, error) {
 	c.mu.Unlock()
 	return result.(func() (V, error))()
 }
+
+// Forget drops a result, so that the next Get computes it again.
+func (c *Cache[K, V]) Forget(key K) { c.results.Remove(key) }

@@ -1,0 +1,116 @@
+package kube
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/json"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+)
+
+// Gate is a proxy on loopback through which Helm and the provider reach a cluster.
+// It adds the credentials, so none reaches the disk or the state and tokens renew,
+// and it closes with the Lease or with fleet, so an orphan can write nothing.
+type Gate struct {
+	// URL is the server address to use. Its path is a token that opens only this gate.
+	URL string
+
+	token     string
+	server    *http.Server
+	proxy     *httputil.ReverseProxy
+	shortcuts *shortcuts
+	lenient   atomic.Bool
+}
+
+// OpenGate serves until ctx ends or Close is called.
+func (c *Client) OpenGate(ctx context.Context) (*Gate, error) {
+	target, _, err := rest.DefaultServerUrlFor(c.Config)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	gate := &Gate{token: rand.Text(), shortcuts: newShortcuts(c.transport)}
+	gate.URL = "http://" + listener.Addr().String() + "/" + gate.token
+	silent := log.New(io.Discard, "", 0)
+	gate.proxy = &httputil.ReverseProxy{
+		Rewrite:       func(r *httputil.ProxyRequest) { gate.rewrite(r, target) },
+		Transport:     gate.shortcuts,
+		FlushInterval: -1,
+		ErrorLog:      silent,
+		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { refuse(w, err.Error()) },
+	}
+	gate.server = &http.Server{
+		Handler:           gate,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: time.Minute,
+		ErrorLog:          silent,
+	}
+	go func() { _ = gate.server.Serve(listener) }()
+	context.AfterFunc(ctx, gate.Close)
+	return gate, nil
+}
+
+// Close cuts off every request, running ones too.
+func (g *Gate) Close() { _ = g.server.Close() }
+
+// Validate says whether the API server should refuse an object with an unknown field,
+// which it does unless told otherwise. Helm 3 leaves that check to the server and then
+// doesn't ask for it, so the field would be dropped in silence and the object never match.
+func (g *Gate) Validate(strict bool) { g.lenient.Store(!strict) }
+
+func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	token, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	if subtle.ConstantTimeCompare([]byte(token), []byte(g.token)) != 1 {
+		http.Error(w, "not this run's gate", http.StatusForbidden)
+		return
+	}
+	body, err := io.ReadAll(r.Body) // kept, so that the request can be retried
+	if err != nil {
+		refuse(w, err.Error())
+		return
+	}
+	r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	r.Body, _ = r.GetBody()
+	r.ContentLength = int64(len(body))
+	http.StripPrefix("/"+g.token, g.proxy).ServeHTTP(w, r)
+}
+
+func (g *Gate) rewrite(r *httputil.ProxyRequest, target *url.URL) {
+	r.SetURL(target)
+	r.Out.Header.Set("User-Agent", Manager)
+	r.Out.Header.Del("Accept-Encoding")
+	switch r.Out.Method {
+	case http.MethodPost, http.MethodPut, http.MethodPatch:
+		query := r.Out.URL.Query()
+		query.Set("fieldManager", Manager)
+		if !g.lenient.Load() {
+			query.Set("fieldValidation", metav1.FieldValidationStrict)
+		}
+		r.Out.URL.RawQuery = query.Encode()
+	}
+}
+
+// refuse answers as an API server would, so that the cause reaches Helm's error.
+func refuse(w http.ResponseWriter, cause string) {
+	status := apierrors.NewServiceUnavailable(cause).Status()
+	status.Kind, status.APIVersion = "Status", "v1"
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(http.StatusServiceUnavailable)
+	_ = json.NewEncoder(w).Encode(status)
+}
