@@ -51,7 +51,7 @@ func changes(report *plan.Report, releases []release) []section {
 			intended := where(addon, func(r release) bool { return stageOf(report.Command, r) == stage(at) && isIntended(report.Command, r) })
 			sections = append(sections, section{Title: title, Entries: each(oddFirst(groupBy(intended, changeKey)), func(same []release) entry {
 				e := changeEntry(same)
-				e.folded = !ahead
+				e.reference = !ahead
 				return e
 			})})
 		}
@@ -138,16 +138,22 @@ func drift(command string, addon []release, ahead bool) section {
 		Title: "Drift in " + addon[0].addon + " (live → wanted)",
 		Entries: each(oddFirst(groups), func(same []release) entry {
 			return entry{
-				Headline: join(": ", outcome(same[0]), gist(same[0].Drift)),
-				Tone:     caution,
-				Clusters: clusterNames(same),
-				Notes:    editors(same),
-				Code:     diffLines(same[0].Drift),
-				language: "diff",
-				folded:   !ahead && command != "status",
+				Headline:  join(": ", outcome(same[0]), gist(same[0].Drift)),
+				Tone:      caution,
+				Clusters:  clusterNames(same),
+				Notes:     append(missing(same[0].Drift), editors(same)...),
+				Code:      diffLines(same[0].Drift),
+				language:  "diff",
+				reference: !ahead && command != "status",
 			}
 		}),
 	}
+}
+
+// missing names the objects that were deleted, which their repair creates.
+func missing(drift []plan.Change) []string {
+	deleted := where(drift, func(c plan.Change) bool { return c.Op == plan.Create })
+	return each(deleted, func(c plan.Change) string { return objectName(c) + " was deleted" })
 }
 
 // editors says who made a group's edits, a line for each field manager.

@@ -82,8 +82,10 @@ func countKinds(changes []plan.Change) []string {
 	return each(kinds, func(same []plan.Change) string { return strconv.Itoa(len(same)) + " " + same[0].Kind })
 }
 
+func objectName(c plan.Change) string { return c.Kind + " " + join("/", c.Namespace, c.Name) }
+
 func objectLines(c plan.Change, fields []plan.Field) []line {
-	name := c.Kind + " " + join("/", c.Namespace, c.Name)
+	name := objectName(c)
 	lines := []line{{"~ " + name, strong}}
 	switch c.Op {
 	case plan.Create:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -87,7 +88,7 @@ func (p *phase) epitaph(s Style) string {
 	if p.results[plan.ResultChanged] == 0 {
 		return ""
 	}
-	text := fmt.Sprintf("%s: %s (%s)", oneLine(p.title), tally(p.results), took(time.Since(p.started)))
+	text := fmt.Sprintf("%s: %s (%s)", oneLine(p.title), tally(p.results, strconv.Itoa), took(time.Since(p.started)))
 	return s.paint(faint, s.fit(text)) + "\n"
 }
 

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,8 +42,8 @@ type entry struct {
 	// Code is a diff or a snippet, in the language, and is never wrapped.
 	Code     []line
 	language string
-	// folded marks code that is there to look up, and that text leaves out.
-	folded bool
+	// reference marks code that is there to look up, and that text leaves out.
+	reference bool
 }
 
 type line struct {
@@ -61,6 +60,12 @@ func (e entry) Who() string {
 		return e.Clusters[0]
 	}
 	return count(len(e.Clusters), "cluster")
+}
+
+// Folded tells whether the code is better shown only on request.
+func (e entry) Folded() bool {
+	const openUpTo = 30
+	return e.reference || len(e.Code) > openUpTo
 }
 
 // message makes an entry of text that may have several lines.
@@ -127,9 +132,9 @@ func summary(r *plan.Report) line {
 			releases = where(releases, hasStatus)
 		}
 		scope += ", " + count(len(releases), "release")
-		verdict = join("; ", readVerdict(r, releases), labelledTally(counts))
+		verdict = join("; ", readVerdict(r, releases), tally(counts, func(n int) string { return count(n, "cluster") }))
 	default:
-		verdict = tally(counts)
+		verdict = tally(counts, strconv.Itoa)
 		if r.Seconds > 0 {
 			timing = "(" + took(duration(r.Seconds)) + ")"
 		}
@@ -166,15 +171,4 @@ func readVerdict(r *plan.Report, releases []release) string {
 	return strings.Join(each(states, func(same []release) string {
 		return strconv.Itoa(len(same)) + " " + string(same[0].State)
 	}), ", ")
-}
-
-// labelledTally is tally for a line that counts releases too.
-func labelledTally(counts map[plan.Result]int) string {
-	var parts []string
-	for _, r := range results {
-		if counts[r] > 0 {
-			parts = append(parts, fmt.Sprintf("%s %s", count(counts[r], "cluster"), resultWords(r)))
-		}
-	}
-	return strings.Join(parts, ", ")
 }

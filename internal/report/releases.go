@@ -59,14 +59,11 @@ func (c releaseColumns) pick(cluster string, identity, usual, health []string) [
 }
 
 func (c releaseColumns) cells(r release, cluster, revision string) []string {
-	s, ready := r.Status, ""
-	if r.Health != nil {
-		ready = fmt.Sprintf("%d/%d", r.Health.Ready, r.Health.Replicas)
-	}
+	s := r.Status
 	cells := c.pick(cluster,
 		[]string{s.Name, s.Namespace, s.Chart},
 		[]string{s.Version, s.AppVersion, revision, s.Status},
-		[]string{string(r.State), ready})
+		[]string{string(r.State), readiness(r)})
 	return each(cells, orDash)
 }
 
@@ -101,6 +98,13 @@ func (c releaseColumns) row(r release, cluster, revision string) row {
 		t = caution
 	}
 	return row{c.cells(r, cluster, revision), t}
+}
+
+func readiness(r release) string {
+	if r.Health == nil {
+		return ""
+	}
+	return fmt.Sprintf("%d/%d", r.Health.Ready, r.Health.Replicas)
 }
 
 func revisionRange(releases []release) string {
@@ -163,4 +167,13 @@ func describeAudit(a *plan.Audit) []string {
 		labelled("run", a.RunURL),
 		labelled("chart", a.ChartDigest),
 		labelled("waived", strings.Join(a.Waivers, ", "))))
+}
+
+// describeRelease is all about one release in a line.
+func describeRelease(r release) string {
+	status := ""
+	if s := r.Status; s != nil {
+		status = fmt.Sprintf("%s/%s, %s %s, revision %d, %s", s.Namespace, s.Name, s.Chart, versionOf(r), s.Revision, s.Status)
+	}
+	return join("; ", join(": ", string(r.State), r.Reason), labelled("skipped:", r.Skipped), status)
 }

@@ -35,6 +35,10 @@ var formats = []struct {
 }{
 	{Text, ".txt", writeText},
 	{JSON, ".json", writeJSON},
+	{Markdown, ".md", writeMarkdown},
+	{JUnit, ".xml", writeJUnit},
+	{Prometheus, ".prom", writePrometheus},
+	{HTML, ".html", writeHTML},
 }
 
 // Formats lists the names of the formats.

@@ -24,6 +24,7 @@ const (
 	strong  tone = "strong"
 	faint   tone = "faint"
 	good    tone = "good"
+	mended  tone = "mended"
 	caution tone = "caution"
 	bad     tone = "bad"
 )
@@ -63,7 +64,7 @@ func (s Style) paint(t tone, text string) string {
 		style = style.Bold()
 	case faint:
 		style = style.Faint()
-	case good:
+	case good, mended:
 		style = style.ForegroundColor(ansi.Green)
 	case caution:
 		style = style.ForegroundColor(ansi.Yellow)

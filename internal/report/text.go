@@ -32,7 +32,7 @@ func (t *textPage) section(s section) {
 	t.prose(0, strong, s.Title)
 	for i, e := range s.Entries {
 		t.entry(e)
-		if len(e.Code) > 0 && !e.folded && i < len(s.Entries)-1 {
+		if len(e.Code) > 0 && !e.reference && i < len(s.Entries)-1 {
 			t.WriteString("\n")
 		}
 	}
@@ -52,7 +52,7 @@ func (t *textPage) entry(e entry) {
 	for _, note := range e.Notes {
 		t.prose(bodyIndent, plain, note)
 	}
-	if !e.folded {
+	if !e.reference {
 		for _, l := range e.Code {
 			t.line(bodyIndent, l.Tone, oneLine(l.Text))
 		}

@@ -88,11 +88,11 @@ func resultWords(r plan.Result) string {
 }
 
 // tally says "1 failed, 2 changed".
-func tally(counts map[plan.Result]int) string {
+func tally(counts map[plan.Result]int, number func(int) string) string {
 	var parts []string
 	for _, r := range results {
 		if counts[r] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[r], resultWords(r)))
+			parts = append(parts, number(counts[r])+" "+resultWords(r))
 		}
 	}
 	return strings.Join(parts, ", ")
