@@ -1,0 +1,164 @@
+package config
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"fleet/internal/addon"
+	"fleet/internal/values"
+)
+
+// layer is the fleet's, an environment's, an override's or a cluster's share of the settings.
+type layer struct {
+	vars        map[string]*node
+	unreachable string
+	// addons has an element for each of addon.All, which is nil where the layer says nothing.
+	addons []*addonLayer
+}
+
+// addonLayer is what one layer says of one add-on.
+type addonLayer struct {
+	kind  *addon.Addon
+	shape *shape
+	at    Origin
+	// fixed is the layer's part on every cluster. Where a ${{ }} makes that
+	// differ, written is kept instead, and decoded for each.
+	fixed   part
+	written *node
+}
+
+// part is a layer's settings for an add-on on a cluster.
+type part struct {
+	// policy has the shape of AddonPolicy, without any chart values.
+	policy *values.Node
+	// values are the chart values, lowest first: each values file, the raw values, the typed settings.
+	// They are not merged yet, because a null or a $append in one acts on the layers below too.
+	values []*values.Node
+}
+
+func addonKeys() []string {
+	keys := make([]string, len(addon.All))
+	for i, kind := range addon.All {
+		keys[i] = kind.Key
+	}
+	return keys
+}
+
+// layer checks the add-ons under n, as far as that can be done without a cluster.
+func (l *loader) layer(declared Layer, n *node) *layer {
+	built := &layer{unreachable: declared.Unreachable, addons: make([]*addonLayer, len(addon.All))}
+	if vars := n.get("vars").fields(); len(vars) > 0 {
+		built.vars = make(map[string]*node, len(vars))
+		for _, e := range vars {
+			built.vars[e.key.text] = e.value
+		}
+	}
+	d := l.decoder(nil)
+	addons := n.get("addons")
+	if addons.isSet() && addons.kind != values.Map {
+		d.mismatch(addons, "a map", place{key: "addons"})
+	}
+	for _, e := range addons.fields() {
+		if keys := addonKeys(); !slices.Contains(keys, e.key.text) {
+			d.fail(e.key.at, "unknown add-on %q%s", e.key.text, hint(e.key.text, keys))
+		} else if e.value.isSet() && e.value.kind != values.Map {
+			d.mismatch(e.value, "a map, such as {enabled: false}", place{key: e.key.text})
+		}
+	}
+	for i, kind := range addon.All {
+		written := withImageRegistry(addons.get(kind.Key), n)
+		if len(written.fields()) == 0 {
+			continue
+		}
+		a := &addonLayer{kind: kind, shape: l.addonShapes[i], at: written.at, written: written}
+		if fixed, same := a.decode(d); same {
+			a.fixed, a.written = fixed, nil
+		}
+		built.addons[i] = a
+	}
+	l.collect("", d.problems)
+	return built
+}
+
+// withImageRegistry hands a layer's imageRegistry to an add-on that doesn't set its own there.
+func withImageRegistry(written, layer *node) *node {
+	const key = "imageRegistry"
+	i := slices.IndexFunc(layer.fields(), func(e entry) bool { return e.key.text == key })
+	if i < 0 || layer.entries[i].value.isBlank() || written.get(key) != nil {
+		return written
+	}
+	at := layer.entries[i].key.at
+	if written != nil {
+		at = written.at
+	}
+	return mapOf(at, append(slices.Clone(written.fields()), layer.entries[i]))
+}
+
+// on returns the layer's part for the decoder's cluster.
+func (a *addonLayer) on(d *decoder) part {
+	if a.written == nil {
+		return a.fixed
+	}
+	result, _ := a.decode(d)
+	return result
+}
+
+// decode also tells whether the result is the same on every cluster.
+func (a *addonLayer) decode(d *decoder) (result part, same bool) {
+	before := len(d.problems)
+	settings := d.object(a.written, a.shape, place{key: a.kind.Key, addon: a.kind.Key, rules: templates | layered})
+	// Translating settings with holes in them would only bring up mistakes that aren't there.
+	whole := len(d.problems) == before && (d.scope != nil || !a.written.templated)
+	same = !a.written.templated
+
+	policy := &values.Node{Kind: values.Map, Origin: a.at, Fields: map[string]*values.Node{}}
+	for _, key := range shapeOf(reflect.TypeFor[AddonPolicy]()).keys {
+		if value := settings.Fields[key]; value != nil {
+			policy.Fields[key] = value
+			delete(settings.Fields, key)
+		}
+	}
+	for _, path := range policy.Get("helmOptions", "valueYamlFiles").Elements() {
+		if file := d.valuesFile(path); file != nil {
+			same = same && !file.templated
+			result.values = append(result.values, d.decode(file, anyType, place{key: "values", rules: templates | layered | secrets}))
+		}
+	}
+	result.values = append(result.values, policy.Get("helmOptions", "values"))
+	if whole && len(settings.Fields) > 0 {
+		settings.Typed = true
+		respelled, problems := a.kind.Respell(settings)
+		d.refuse(problems, a.at)
+		result.values = append(result.values, respelled)
+	}
+	result.values = slices.DeleteFunc(result.values, func(n *values.Node) bool { return !n.Is(values.Map) })
+	result.policy = policy.Without([]string{"helmOptions", "values"}).Without([]string{"helmOptions", "valueYamlFiles"})
+	return result, same
+}
+
+func (d *decoder) valuesFile(path *values.Node) *node {
+	if !path.IsSet() {
+		return nil
+	}
+	if strings.Contains(path.Text(), "://") {
+		d.fail(path.Origin, "valueYamlFiles: fleet reads local files only; save a copy beside the fleet file")
+		return nil
+	}
+	file, err := d.readValues(path.Text(), path.Origin)
+	if err != nil {
+		d.fail(path.Origin, "valueYamlFiles: can't read %s: %v", named(path.Text(), path.Origin), err)
+	}
+	d.problems = append(d.problems, file.problems...)
+	return file.root
+}
+
+// refuse takes on an add-on's own problems. Those that have no line are put at fallback.
+func (d *decoder) refuse(problems []values.Problem, fallback Origin) {
+	for _, p := range problems {
+		if p.Origin.Line == 0 {
+			p.Origin = fallback
+		}
+		d.fail(p.Origin, "%s", d.references.mask(strings.TrimPrefix(p.Path+": "+p.Message, ": ")))
+	}
+}

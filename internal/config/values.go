@@ -1,0 +1,175 @@
+package config
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"fleet/internal/addon"
+	"fleet/internal/secret"
+	"fleet/internal/values"
+)
+
+// Values are an add-on's final chart values on one cluster, and the extra
+// objects that go beside its release. Their secrets are not resolved yet.
+type Values struct {
+	// Warnings name the raw keys that the chart doesn't know.
+	Warnings []string
+
+	final      *values.Node
+	extras     []*values.Node
+	origin     Origin
+	references *references
+}
+
+// Values merges the add-on's layers for a chart. The error is Problems. Nothing
+// is kept between calls, and they may run concurrently.
+func (a *Addon) Values(chart addon.Chart) (*Values, error) {
+	if chart.Namespace == "" {
+		chart.Namespace = a.Helm.Namespace
+	}
+	d := &decoder{sources: a.sources, scope: a.scope}
+	v := &Values{origin: a.Origin, references: a.sources.references}
+	merged := a.Kind.Defaults
+	for _, layer := range a.layers {
+		for _, upper := range layer.on(d).values {
+			merged = values.Merge(merged, upper)
+		}
+	}
+	if len(d.problems) == 0 {
+		var problems []values.Problem
+		v.final, v.extras, problems = a.Kind.Finish(merged, chart)
+		d.refuse(problems, a.Origin)
+	}
+	var found findings
+	for _, p := range d.problems {
+		found.addFor("", p)
+	}
+	if err := found.err(); err != nil {
+		return nil, err
+	}
+	v.Warnings = unknownKeys(merged, chart.Defaults, a.Kind.Settings, nil)
+	slices.Sort(v.Warnings)
+	return v, nil
+}
+
+// Masked returns a fresh copy with a word such as (secret:env:TOKEN) for each secret.
+func (v *Values) Masked() (chartValues map[string]any, extras []map[string]any) {
+	return v.export(v.references.mask)
+}
+
+// Resolve returns a fresh copy with the secrets in it. The error names every reference that failed.
+func (v *Values) Resolve(ctx context.Context, resolver *secret.Resolver) (chartValues map[string]any, extras []map[string]any, err error) {
+	var failures []error
+	chartValues, extras = v.export(func(text string) string {
+		return v.references.replace(text, func(ref secret.Ref) string {
+			resolved, err := resolver.Resolve(ctx, secret.From(ref))
+			if err != nil && !slices.ContainsFunc(failures, func(known error) bool { return known.Error() == err.Error() }) {
+				failures = append(failures, err)
+			}
+			return resolved
+		})
+	})
+	if len(failures) > 0 {
+		slices.SortFunc(failures, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
+		return nil, nil, errors.Join(failures...)
+	}
+	return chartValues, extras, nil
+}
+
+func (v *Values) export(fill func(string) string) (chartValues map[string]any, extras []map[string]any) {
+	asMap := func(n *values.Node) map[string]any {
+		if object, ok := fillStrings(n.Any(), fill).(map[string]any); ok {
+			return object
+		}
+		return map[string]any{}
+	}
+	for _, extra := range v.extras {
+		extras = append(extras, asMap(extra))
+	}
+	return asMap(v.final), extras
+}
+
+// fillStrings changes value in place.
+func fillStrings(value any, fill func(string) string) any {
+	switch typed := value.(type) {
+	case string:
+		if strings.Contains(typed, placeholderStart) {
+			return fill(typed)
+		}
+	case map[string]any:
+		for key, field := range typed {
+			typed[key] = fillStrings(field, fill)
+		}
+	case []any:
+		for i, item := range typed {
+			typed[i] = fillStrings(item, fill)
+		}
+	}
+	return value
+}
+
+// SecretPaths lists the chart values that hold a secret. A list's index is written in decimal.
+func (v *Values) SecretPaths() [][]string { return secretPaths(v.final, nil) }
+
+func secretPaths(n *values.Node, path []string) [][]string {
+	if strings.Contains(n.Text(), placeholderStart) {
+		return [][]string{slices.Clone(path)}
+	}
+	var paths [][]string
+	for _, key := range n.Keys() {
+		paths = append(paths, secretPaths(n.Fields[key], append(path, key))...)
+	}
+	for i, item := range n.Elements() {
+		paths = append(paths, secretPaths(item, append(path, strconv.Itoa(i)))...)
+	}
+	return paths
+}
+
+// Source returns the file:line that set the chart value at path. For a value that
+// no file sets, it is that of the nearest map or list around it, or else the add-on's.
+func (v *Values) Source(path ...string) string {
+	source, n := v.origin, v.final
+	for _, step := range path {
+		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(n.Elements()) {
+			n = n.Items[i]
+		} else {
+			n = n.Get(step)
+		}
+		if n != nil && n.Origin.Line > 0 {
+			source = n.Origin
+		}
+	}
+	return source.String()
+}
+
+// Explained is one value and where it was set.
+type Explained struct {
+	// Path is written as in servers[0].port.
+	Path string `json:"path"`
+	// Value is one line of JSON, with its secrets masked.
+	Value  string `json:"value"`
+	Source string `json:"source"`
+}
+
+// Explain lists every chart value in order, and then those of each extra object under its kind and name.
+func (v *Values) Explain() []Explained {
+	var all []Explained
+	explain := func(prefix string, n *values.Node) {
+		n.Walk(func(path values.Path, leaf *values.Node) {
+			var text strings.Builder
+			encoder := json.NewEncoder(&text)
+			encoder.SetEscapeHTML(false)
+			_ = encoder.Encode(fillStrings(leaf.Any(), v.references.mask)) // every decoded value encodes
+			all = append(all, Explained{prefix + path.String(), strings.TrimSpace(text.String()), leaf.Origin.String()})
+		})
+	}
+	explain("", v.final)
+	for _, extra := range v.extras {
+		explain(extra.Get("kind").Text()+"/"+extra.Get("metadata", "name").Text()+" ", extra)
+	}
+	return all
+}
