@@ -1,4 +1,3 @@
-// Package translate holds what the add-ons share in turning typed settings into chart values.
 package translate
 
 import (
