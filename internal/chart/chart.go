@@ -1,0 +1,87 @@
+// Package chart fetches, verifies, caches, locks and renders Helm charts.
+//
+// A [Store] turns a [Source] into a [Chart] once a run. All clusters share that
+// Chart, and rendering it gives the manifest that Helm would store.
+package chart
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"sync"
+
+	helm "helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chart/loader"
+
+	"fleet/internal/memo"
+)
+
+// Chart is a loaded chart with its dependencies. It is safe for concurrent use,
+// and neither it nor what its methods return may be changed.
+type Chart struct {
+	Name, Version, AppVersion string
+	// Digest is the archive's, or that of the files for a directory and for a
+	// chart whose dependencies were fetched.
+	Digest string
+	// Locked tells whether fleet.lock names the chart's version and digest.
+	Locked bool
+	// Defaults are the chart's own values.yaml.
+	Defaults map[string]any
+
+	loaded          *helm.Chart
+	archive         func() ([]byte, error)
+	usesAPIVersions func() bool
+	schemas         schemas
+	rendered        *memo.Cache[attempt[[sha256.Size]byte], *Rendered]
+	derived         *memo.Cache[string, []byte]
+}
+
+// Enough for the variants that a fleet's clusters share. When every cluster
+// differs, these bound the memory: a manifest with CRDs is about 1 MB.
+const (
+	renderedKept = 64
+	derivedKept  = 16
+)
+
+func newChart(loaded *helm.Chart, digest string, archive func() ([]byte, error)) *Chart {
+	return &Chart{
+		Name:       loaded.Name(),
+		Version:    loaded.Metadata.Version,
+		AppVersion: loaded.AppVersion(),
+		Digest:     digest,
+		Defaults:   loaded.Values,
+
+		loaded:          loaded,
+		archive:         archive,
+		usesAPIVersions: sync.OnceValue(func() bool { return mentions(loaded, []byte(".APIVersions")) }),
+		schemas:         newSchemas(),
+		rendered:        memo.New[attempt[[sha256.Size]byte], *Rendered](renderedKept),
+		derived:         memo.New[string, []byte](derivedKept),
+	}
+}
+
+func fromArchive(archive []byte) (*Chart, error) {
+	loaded, err := loader.LoadArchive(bytes.NewReader(archive))
+	if err != nil {
+		return nil, fmt.Errorf("not a valid chart archive: %w", err)
+	}
+	return newChart(loaded, digestOf(archive), func() ([]byte, error) { return archive, nil }), nil
+}
+
+// fromLoaded is for a chart that didn't arrive as one archive.
+func fromLoaded(loaded *helm.Chart) *Chart {
+	content := filesOf(loaded)
+	return newChart(loaded, content.digest(), sync.OnceValues(func() ([]byte, error) { return content.pack(loaded.Name()) }))
+}
+
+// UsesAPIVersions tells whether the templates ask which APIs a cluster serves.
+// If they don't, a render needs no discovery.
+func (c *Chart) UsesAPIVersions() bool { return c.usesAPIVersions() }
+
+func mentions(chart *helm.Chart, text []byte) bool {
+	return slices.ContainsFunc(chart.Templates, func(f *helm.File) bool { return bytes.Contains(f.Data, text) }) ||
+		slices.ContainsFunc(chart.Dependencies(), func(sub *helm.Chart) bool { return mentions(sub, text) })
+}
+
+func digestOf(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }

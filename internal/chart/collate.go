@@ -1,0 +1,116 @@
+package chart
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v3/pkg/releaseutil"
+
+	"fleet/internal/manifest"
+)
+
+// document is one YAML document that a template wrote.
+type document struct {
+	template, text string
+	// object is nil for a document of comments, which Helm keeps all the same.
+	object *manifest.Object
+}
+
+// collate turns the templates' output into a release's manifest and hooks. It
+// agrees with releaseutil.SortManifests, which parses every byte of every CRD.
+func collate(outputs map[string]string) (*Rendered, error) {
+	var documents []document
+	size := 0
+	for _, template := range slices.Sorted(maps.Keys(outputs)) {
+		if strings.HasSuffix(template, "NOTES.txt") {
+			continue
+		}
+		for _, text := range splitDocuments(outputs[template]) {
+			objects, err := manifest.Parse(text)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", template, err)
+			}
+			next := document{template: template, text: text}
+			if len(objects) > 0 {
+				next.object = objects[0]
+			}
+			documents = append(documents, next)
+			size += len(sourceLine) + len(template) + len(text) + len("\n\n")
+		}
+	}
+	slices.SortStableFunc(documents, func(a, b document) int { return compareKinds(a.kind(), b.kind()) })
+
+	rendered := &Rendered{}
+	var text strings.Builder
+	text.Grow(size)
+	for _, document := range documents {
+		if document.object != nil {
+			if events, isHook := document.object.Annotations[release.HookAnnotation]; isHook {
+				if areHookEvents(events) {
+					rendered.Hooks = append(rendered.Hooks, document.object)
+				}
+				continue
+			}
+			rendered.Objects = append(rendered.Objects, document.object)
+		}
+		for _, part := range []string{sourceLine, document.template, "\n", document.text, "\n"} {
+			text.WriteString(part)
+		}
+	}
+	rendered.Manifest = text.String()
+	return rendered, nil
+}
+
+const sourceLine = "---\n# Source: "
+
+func (d document) kind() string {
+	if d.object == nil {
+		return ""
+	}
+	return d.object.Kind
+}
+
+// splitDocuments cuts exactly as releaseutil.SplitManifests does, without its
+// slow regular expression. A separator takes the blanks after it, so the second
+// of two in a row stays in the text.
+func splitDocuments(text string) []string {
+	var documents []string
+	text = strings.TrimPrefix(strings.TrimSpace(text), "---")
+	for {
+		if text = strings.TrimLeft(text, " \t\n\f\r"); text == "" {
+			return documents
+		}
+		var document string
+		document, text, _ = strings.Cut(text, "\n---")
+		documents = append(documents, strings.TrimSpace(document))
+	}
+}
+
+// compareKinds is Helm's install order, followed by unknown kinds by name.
+func compareKinds(a, b string) int {
+	rank := func(kind string) int {
+		if i := slices.Index(releaseutil.InstallOrder, kind); i >= 0 {
+			return i
+		}
+		return len(releaseutil.InstallOrder)
+	}
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
+}
+
+// areHookEvents is false for a hook that Helm drops because it names an unknown event.
+func areHookEvents(events string) bool {
+	for event := range strings.SplitSeq(events, ",") {
+		switch release.HookEvent(strings.ToLower(strings.TrimSpace(event))) {
+		case release.HookPreInstall, release.HookPostInstall, release.HookPreUpgrade, release.HookPostUpgrade,
+			release.HookPreRollback, release.HookPostRollback, release.HookPreDelete, release.HookPostDelete,
+			release.HookTest, "test-success":
+		default:
+			return false
+		}
+	}
+	return true
+}

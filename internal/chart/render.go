@@ -1,0 +1,197 @@
+package chart
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	helm "helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/engine"
+	"helm.sh/helm/v3/pkg/lint"
+	"helm.sh/helm/v3/pkg/lint/support"
+	"k8s.io/component-base/version"
+
+	"fleet/internal/manifest"
+)
+
+const postRenderTimeout = time.Minute
+
+// Release is all that a render depends on besides the chart.
+type Release struct {
+	Name, Namespace string
+	Values          map[string]any
+	// KubeVersion is the server's gitVersion, or empty for the newest that client-go knows.
+	KubeVersion string
+	// APIVersions are those that the cluster serves, or nil for Helm's default set.
+	APIVersions []string
+	// PostRender is a program that reads the manifest and writes the one to use.
+	PostRender string
+	// Lint fails the render on what `helm lint` calls an error.
+	Lint bool
+}
+
+// Rendered is a chart's output. Clusters with equal inputs share one.
+type Rendered struct {
+	// Manifest is, byte for byte, what Helm stores in the release.
+	Manifest string
+	// Digest is the SHA-256 of Manifest.
+	Digest [sha256.Size]byte
+	// Objects are those of Manifest, and CRDs those of the crds/ folders.
+	Objects, Hooks, CRDs manifest.Set
+}
+
+// Render gives what Helm would install, and contacts no cluster.
+func (c *Chart) Render(ctx context.Context, release Release) (*Rendered, error) {
+	inputs, err := json.Marshal(release)
+	if err != nil {
+		return nil, fmt.Errorf("chart %s %s: values: %w", c.Name, c.Version, err)
+	}
+	return share(ctx, c.rendered, sha256.Sum256(inputs), func() (*Rendered, error) {
+		rendered, err := c.render(ctx, release)
+		if err != nil {
+			return nil, fmt.Errorf("chart %s %s: %w", c.Name, c.Version, err)
+		}
+		return rendered, nil
+	})
+}
+
+// render follows Helm's install action, less the steps that are slow and the same each time.
+func (c *Chart) render(ctx context.Context, release Release) (*Rendered, error) {
+	if c.loaded.Metadata.Type == "library" {
+		return nil, errors.New("a library chart can't be installed")
+	}
+	capabilities, err := release.capabilities()
+	if err != nil {
+		return nil, err
+	}
+	if needed := c.loaded.Metadata.KubeVersion; needed != "" && !chartutil.IsCompatibleRange(needed, capabilities.KubeVersion.Version) {
+		return nil, fmt.Errorf("it needs Kubernetes %s, not %s", needed, capabilities.KubeVersion.Version)
+	}
+	values, err := plain(release.Values)
+	if err != nil {
+		return nil, err
+	}
+	chart, err := enabled(c.loaded, values)
+	if err != nil {
+		return nil, err
+	}
+	options := chartutil.ReleaseOptions{Name: release.Name, Namespace: release.Namespace, Revision: 1, IsInstall: true}
+	scope, err := chartutil.ToRenderValuesWithSchemaValidation(chart, values, options, capabilities, true)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.schemas.check(chart, scope["Values"].(chartutil.Values)); err != nil {
+		return nil, err
+	}
+	outputs, err := engine.Render(chart, scope)
+	if err != nil {
+		return nil, err
+	}
+	rendered, err := collate(outputs)
+	if err != nil {
+		return nil, err
+	}
+	if release.Lint {
+		if err := c.lint(values, release.Namespace, &capabilities.KubeVersion); err != nil {
+			return nil, err
+		}
+	}
+	if release.PostRender != "" {
+		if err := rendered.postRender(ctx, release.PostRender); err != nil {
+			return nil, fmt.Errorf("postrender %s: %w", release.PostRender, err)
+		}
+	}
+	rendered.Digest = sha256.Sum256([]byte(rendered.Manifest))
+	rendered.CRDs, err = crdsOf(chart)
+	return rendered, err
+}
+
+func (r Release) capabilities() (*chartutil.Capabilities, error) {
+	text := cmp.Or(r.KubeVersion, version.DefaultKubeBinaryVersion+".0")
+	kube, err := chartutil.ParseKubeVersion(text)
+	if err != nil {
+		return nil, fmt.Errorf("the Kubernetes version: %w", err)
+	}
+	// Parsing drops a suffix such as -eks-1a2b3c, which templates do see on a real cluster.
+	kube.Version = "v" + strings.TrimPrefix(text, "v")
+	capabilities := chartutil.DefaultCapabilities.Copy()
+	capabilities.KubeVersion = *kube
+	if r.APIVersions != nil {
+		capabilities.APIVersions = r.APIVersions
+	}
+	return capabilities, nil
+}
+
+func crdsOf(chart *helm.Chart) (manifest.Set, error) {
+	files := chart.CRDObjects()
+	slices.SortFunc(files, func(a, b helm.CRD) int { return cmp.Compare(a.Filename, b.Filename) })
+	var crds manifest.Set
+	for _, file := range files {
+		objects, err := manifest.Parse(string(file.File.Data))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", file.Filename, err)
+		}
+		crds = append(crds, objects...)
+	}
+	return crds, nil
+}
+
+// postRender does what Helm's post-renderer does, but can be stopped. Hooks don't pass through it.
+func (r *Rendered) postRender(ctx context.Context, program string) error {
+	ctx, cancel := context.WithTimeout(ctx, postRenderTimeout)
+	defer cancel()
+	var stdout, stderr strings.Builder
+	command := exec.CommandContext(ctx, program)
+	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(r.Manifest), &stdout, &stderr
+	command.WaitDelay = time.Second
+	if err := command.Run(); err != nil {
+		if said := strings.TrimSpace(stderr.String()); said != "" {
+			return fmt.Errorf("%w: %s", err, said)
+		}
+		return cmp.Or(ctx.Err(), err)
+	}
+	objects, err := manifest.Parse(stdout.String())
+	if err != nil {
+		return fmt.Errorf("its output: %w", err)
+	}
+	if len(objects) == 0 && len(r.Objects) > 0 {
+		return errors.New("it wrote no objects, which would delete the release's: it must write the manifest to stdout")
+	}
+	r.Manifest, r.Objects = stdout.String(), objects
+	return nil
+}
+
+func (c *Chart) lint(values map[string]any, namespace string, kube *chartutil.KubeVersion) error {
+	archive, err := c.archive()
+	if err != nil {
+		return err
+	}
+	return inTempDir(func(dir string) error {
+		if err := chartutil.Expand(dir, bytes.NewReader(archive)); err != nil {
+			return err
+		}
+		dir = filepath.Join(dir, c.Name)
+		// The values have passed the schema already, and the linter would fetch its remote parts.
+		if err := os.RemoveAll(filepath.Join(dir, chartutil.SchemafileName)); err != nil {
+			return err
+		}
+		var faults []error
+		for _, message := range lint.AllWithKubeVersionAndSchemaValidation(dir, values, namespace, kube, true).Messages {
+			if message.Severity >= support.ErrorSev {
+				faults = append(faults, fmt.Errorf("lint: %s: %w", message.Path, message.Err))
+			}
+		}
+		return errors.Join(faults...)
+	})
+}
