@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"fleet/internal/sandbox/kubeconfig"
 	"fleet/internal/sandbox/node"
 	"fleet/internal/sandbox/process"
 	"fleet/internal/sandbox/selfsigned"
@@ -86,8 +87,7 @@ func (c *Cluster) start(ctx context.Context) error {
 		return err
 	}
 	c.node, err = node.Start(ctx, node.Options{
-		Config: c.Config, WriteKubeconfig: writeServerKubeconfig,
-		Egress: egress, Dir: c.path("pods"), CoreDNS: c.sandbox.programs[coreDNSProgram],
+		Config: c.Config, Egress: egress, Dir: c.path("pods"), CoreDNS: c.sandbox.programs[coreDNSProgram],
 	})
 	if err != nil {
 		return err
@@ -142,7 +142,7 @@ func (c *Cluster) configure() (err error) {
 			return err
 		}
 	}
-	return writeServerKubeconfig(c.path("kubeconfig"), c.Config)
+	return kubeconfig.WriteCurrent(c.path("kubeconfig"), c.Config)
 }
 
 func (c *Cluster) startAPIServer(ctx context.Context) error {

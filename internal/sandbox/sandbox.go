@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
+	"fleet/internal/sandbox/kubeconfig"
 	"fleet/internal/sandbox/node"
 	"fleet/internal/sandbox/process"
 )
@@ -33,6 +34,10 @@ const (
 	// TagWebhookDown makes cert-manager's webhook refuse connections although its pod is ready.
 	TagWebhookDown = node.TagWebhookDown
 )
+
+// UpstreamAnswer is the address that the sandbox's upstream resolver gives for any
+// name, except those under .invalid, which don't exist.
+const UpstreamAnswer = node.UpstreamAnswer
 
 // MaxClusters is the most that one sandbox runs. Each takes about 350 MB.
 const MaxClusters = 100
@@ -144,7 +149,7 @@ func (s *Sandbox) start(ctx context.Context) error {
 	for _, cluster := range s.Clusters {
 		configs[cluster.Name] = cluster.Config
 	}
-	return WriteKubeconfig(s.Kubeconfig, configs)
+	return kubeconfig.Write(s.Kubeconfig, configs)
 }
 
 func (s *Sandbox) startEtcd(ctx context.Context) (err error) {

@@ -17,10 +17,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+
+	"fleet/internal/memo"
+	"fleet/internal/sandbox/selfsigned"
 )
 
 // The addresses are fictional: only the egress socket understands them.
@@ -42,8 +47,6 @@ type Options struct {
 	Dir string
 	// CoreDNS is the path of the program.
 	CoreDNS string
-	// WriteKubeconfig writes the file through which CoreDNS reaches the cluster.
-	WriteKubeconfig func(path string, config *rest.Config) error
 }
 
 // Node is a running node. It keeps no cache: any change wakes one loop, which
@@ -55,19 +58,39 @@ type Node struct {
 	changed  chan struct{}
 	cancel   context.CancelFunc
 	tasks    sync.WaitGroup
-	lastIP   netip.Addr
+	dynamic  dynamic.Interface
+	upstream *upstream
+	serving  *memo.Cache[string, selfsigned.Pair]
+
+	// Only the loop uses these.
+	lastIP      netip.Addr
+	stopIssuing context.CancelFunc
+
+	mu      sync.Mutex
+	servers map[types.UID]*dnsServer
 }
 
 // Start registers the node, and runs it until Stop.
 func Start(ctx context.Context, options Options) (*Node, error) {
-	n := &Node{options: options, changed: make(chan struct{}, 1), lastIP: netip.MustParsePrefix(podCIDR).Addr()}
-	if err := n.join(ctx); err != nil {
+	n := &Node{
+		options: options,
+		changed: make(chan struct{}, 1),
+		serving: memo.New[string, selfsigned.Pair](0),
+		lastIP:  netip.MustParsePrefix(podCIDR).Addr(),
+		servers: map[types.UID]*dnsServer{},
+	}
+	err := n.join(ctx)
+	if err == nil {
+		n.upstream, err = startUpstream()
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the node: %w", err), options.Egress.Close())
 	}
 	ctx, n.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	n.tasks.Go(func() { _ = http.Serve(options.Egress, http.NotFoundHandler()) })
+	n.tasks.Go(func() { _ = http.Serve(options.Egress, http.HandlerFunc(n.serveEgress)) })
 	n.tasks.Go(func() { n.run(ctx) })
-	n.watch(ctx, corev1.SchemeGroupVersion.WithResource("pods"))
+	n.watch(ctx, corev1.SchemeGroupVersion.WithResource("pods"), corev1.SchemeGroupVersion.WithResource("configmaps"),
+		secrets, validatingWebhooks, mutatingWebhooks)
 	return n, nil
 }
 
@@ -76,6 +99,8 @@ func (n *Node) Stop() {
 	n.cancel()
 	_ = n.options.Egress.Close()
 	n.tasks.Wait()
+	n.stopServersExcept(nil)
+	n.upstream.stop()
 }
 
 func (n *Node) join(ctx context.Context) (err error) {
@@ -85,6 +110,9 @@ func (n *Node) join(ctx context.Context) (err error) {
 		return err
 	}
 	if n.metadata, err = metadata.NewForConfig(config); err != nil {
+		return err
+	}
+	if n.dynamic, err = dynamic.NewForConfig(config); err != nil {
 		return err
 	}
 	_, err = n.client.CoreV1().Nodes().Create(ctx, &corev1.Node{
@@ -118,10 +146,11 @@ func (n *Node) sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	n.stopServersExcept(pods.Items)
 	for i := range pods.Items {
 		err = errors.Join(err, n.syncPod(ctx, &pods.Items[i]))
 	}
-	return err
+	return errors.Join(err, n.syncCertManager(ctx, pods.Items))
 }
 
 func (n *Node) wake() {
@@ -131,20 +160,22 @@ func (n *Node) wake() {
 	}
 }
 
-// watch wakes the loop at each change to a resource, until ctx ends. Unlike an
+// watch wakes the loop at each change to the resources, until ctx ends. Unlike an
 // informer, it resumes promptly and quietly when the server or a CRD comes back.
-func (n *Node) watch(ctx context.Context, resource schema.GroupVersionResource) {
-	n.tasks.Go(func() {
-		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			watcher, err := n.metadata.Resource(resource).Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
-			if err != nil {
-				return
-			}
-			defer watcher.Stop()
-			n.wake()
-			for range watcher.ResultChan() {
+func (n *Node) watch(ctx context.Context, resources ...schema.GroupVersionResource) {
+	for _, resource := range resources {
+		n.tasks.Go(func() {
+			wait.UntilWithContext(ctx, func(ctx context.Context) {
+				watcher, err := n.metadata.Resource(resource).Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
+				if err != nil {
+					return
+				}
+				defer watcher.Stop()
 				n.wake()
-			}
-		}, 2*retryInterval)
-	})
+				for range watcher.ResultChan() {
+					n.wake()
+				}
+			}, 2*retryInterval)
+		})
+	}
 }

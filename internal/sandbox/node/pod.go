@@ -43,7 +43,9 @@ func (n *Node) syncPod(ctx context.Context, pod *corev1.Pod) error {
 		return nil
 	}
 	updated := pod.DeepCopy()
-	n.setStatus(updated)
+	if err := n.setStatus(ctx, updated); err != nil {
+		return err
+	}
 	if equality.Semantic.DeepEqual(pod.Status, updated.Status) {
 		return nil
 	}
@@ -51,7 +53,7 @@ func (n *Node) syncPod(ctx context.Context, pod *corev1.Pod) error {
 	return err
 }
 
-func (n *Node) setStatus(pod *corev1.Pod) {
+func (n *Node) setStatus(ctx context.Context, pod *corev1.Pod) (err error) {
 	status := &pod.Status
 	if status.PodIP == "" {
 		status.HostIP, status.PodIP, status.StartTime = nodeIP, nodeIP, new(metav1.Now())
@@ -68,7 +70,9 @@ func (n *Node) setStatus(pod *corev1.Pod) {
 	for _, container := range pod.Spec.Containers {
 		state := corev1.ContainerStatus{Name: container.Name, Image: container.Image, State: waiting("PodInitializing", "")}
 		if initialized {
-			state = n.containerStatus(pod, container)
+			if state, err = n.containerStatus(ctx, pod, container); err != nil {
+				return err
+			}
 		}
 		containers = append(containers, state)
 	}
@@ -77,10 +81,15 @@ func (n *Node) setStatus(pod *corev1.Pod) {
 	setCondition(status, corev1.PodInitialized, initialized)
 	setCondition(status, corev1.ContainersReady, ready)
 	setCondition(status, corev1.PodReady, ready)
+	return nil
 }
 
-func (n *Node) containerStatus(pod *corev1.Pod, container corev1.Container) corev1.ContainerStatus {
-	return simulate(pod, container, pod.Spec.RestartPolicy != corev1.RestartPolicyAlways)
+func (n *Node) containerStatus(ctx context.Context, pod *corev1.Pod, container corev1.Container) (corev1.ContainerStatus, error) {
+	status := simulate(pod, container, pod.Spec.RestartPolicy != corev1.RestartPolicyAlways)
+	if name, ok := corefilePath(pod, container); ok && status.Ready {
+		return n.syncCoreDNS(ctx, pod, container, name)
+	}
+	return status, nil
 }
 
 // simulate gives the status of a container that runs nothing: it is ready or

@@ -73,7 +73,7 @@ func (p *pool) tryTake(n int, force bool) ([]*member, <-chan struct{}) {
 func (p *pool) put(m *member) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.idle = append(p.idle, m)
+	p.idle = append([]*member{m}, p.idle...) // The latest used is the warmest.
 	close(p.returned)
 	p.returned = make(chan struct{})
 }

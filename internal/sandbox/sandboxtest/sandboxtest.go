@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"fleet/internal/sandbox"
+	"fleet/internal/sandbox/kubeconfig"
 )
 
 const wipeTimeout = time.Minute
@@ -60,7 +61,7 @@ func Start(t testing.TB, options sandbox.Options) *sandbox.Sandbox {
 func Kubeconfig(t testing.TB, contexts map[string]*rest.Config) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "kubeconfig")
-	require.NoError(t, sandbox.WriteKubeconfig(path, contexts))
+	require.NoError(t, kubeconfig.Write(path, contexts))
 	return path
 }
 

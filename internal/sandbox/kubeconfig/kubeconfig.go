@@ -1,4 +1,5 @@
-package sandbox
+// Package kubeconfig writes the sandbox's kubeconfig files.
+package kubeconfig
 
 import (
 	"k8s.io/client-go/rest"
@@ -6,20 +7,20 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 )
 
-// WriteKubeconfig writes a private kubeconfig with a context for each name. It
+// Write writes a private kubeconfig with a context for each name. It
 // has no current context, so that nothing reaches a cluster by accident.
-func WriteKubeconfig(path string, contexts map[string]*rest.Config) error {
-	return clientcmd.WriteToFile(*kubeconfigOf(contexts), path)
+func Write(path string, contexts map[string]*rest.Config) error {
+	return clientcmd.WriteToFile(*build(contexts), path)
 }
 
-// writeServerKubeconfig writes a kubeconfig for a server that can't be told which context to use.
-func writeServerKubeconfig(path string, config *rest.Config) error {
-	file := kubeconfigOf(map[string]*rest.Config{"sandbox": config})
+// WriteCurrent writes a kubeconfig for a server that can't be told which context to use.
+func WriteCurrent(path string, config *rest.Config) error {
+	file := build(map[string]*rest.Config{"sandbox": config})
 	file.CurrentContext = "sandbox"
 	return clientcmd.WriteToFile(*file, path)
 }
 
-func kubeconfigOf(contexts map[string]*rest.Config) *api.Config {
+func build(contexts map[string]*rest.Config) *api.Config {
 	file := api.NewConfig()
 	for name, config := range contexts {
 		file.Clusters[name] = &api.Cluster{

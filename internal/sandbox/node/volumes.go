@@ -1,0 +1,88 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+var errCantMount = errors.New("can't mount a volume")
+
+// mountedFiles returns the files that a container gets from ConfigMaps and Secrets, by their paths.
+func (n *Node) mountedFiles(ctx context.Context, pod *corev1.Pod, container corev1.Container) (map[string]string, error) {
+	files := map[string]string{}
+	for _, mount := range container.VolumeMounts {
+		volume, err := n.readVolume(ctx, pod.Namespace, volumeOf(pod, mount))
+		if err != nil {
+			return nil, err
+		}
+		for name, text := range volume {
+			if mount.SubPath == "" {
+				files[path.Join("/", mount.MountPath, name)] = text
+			} else if mount.SubPath == name {
+				files[path.Join("/", mount.MountPath)] = text
+			}
+		}
+	}
+	return files, nil
+}
+
+func volumeOf(pod *corev1.Pod, mount corev1.VolumeMount) corev1.Volume {
+	// The API server has checked that it exists.
+	return pod.Spec.Volumes[slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
+}
+
+func (n *Node) readVolume(ctx context.Context, namespace string, volume corev1.Volume) (map[string]string, error) {
+	if source := volume.ConfigMap; source != nil {
+		configMap, err := n.client.CoreV1().ConfigMaps(namespace).Get(ctx, source.Name, metav1.GetOptions{})
+		return project(configMap.Data, err, source.Items, source.Optional)
+	}
+	if source := volume.Secret; source != nil {
+		secret, err := n.client.CoreV1().Secrets(namespace).Get(ctx, source.SecretName, metav1.GetOptions{})
+		return project(secret.Data, err, source.Items, source.Optional)
+	}
+	return nil, nil
+}
+
+// project turns the outcome of reading a ConfigMap or a Secret into a volume's files.
+func project[T string | []byte](data map[string]T, err error, items []corev1.KeyToPath, optional *bool) (map[string]string, error) {
+	required := optional == nil || !*optional
+	if apierrors.IsNotFound(err) && required {
+		return nil, fmt.Errorf("%w: %w", errCantMount, err)
+	} else if err != nil && !apierrors.IsNotFound(err) {
+		return nil, err
+	}
+	if len(items) == 0 {
+		for key := range data {
+			items = append(items, corev1.KeyToPath{Key: key, Path: key})
+		}
+	}
+	files := map[string]string{}
+	for _, item := range items {
+		if text, ok := data[item.Key]; ok {
+			files[item.Path] = string(text)
+		} else if required {
+			return nil, fmt.Errorf("%w: it has no key %q", errCantMount, item.Key)
+		}
+	}
+	return files, nil
+}
+
+// replaceFile writes a file so that a process that reads it meanwhile never sees half of it.
+func replaceFile(name, text string) error {
+	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(name+"~", []byte(text), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(name+"~", name)
+}
