@@ -90,7 +90,7 @@ func changeEntry(same []release) entry {
 
 // describeAction is a release's change in a line.
 func describeAction(r release) string {
-	what := join(", ", chartMove(r), gist(r.Changes))
+	what := gist(chartMove(r), r.Changes)
 	switch {
 	case r.Action == plan.Install:
 		return join(" ", "install", r.WantedVersion)
@@ -138,7 +138,7 @@ func drift(command string, addon []release, ahead bool) section {
 		Title: "Drift in " + addon[0].addon + " (live → wanted)",
 		Entries: each(oddFirst(groups), func(same []release) entry {
 			return entry{
-				Headline:  join(": ", outcome(same[0]), gist(same[0].Drift)),
+				Headline:  join(": ", outcome(same[0]), gist("", same[0].Drift)),
 				Tone:      caution,
 				Clusters:  clusterNames(same),
 				Notes:     append(missing(same[0].Drift), editors(same)...),

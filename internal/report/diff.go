@@ -158,9 +158,10 @@ func lineTone(l string) tone {
 	return plain
 }
 
-// gist is changes in a few words, such as "image 1.12.4 → 1.13.1". Labels and
-// annotations mostly follow from the rest, so they count only when alone.
-func gist(changes []plan.Change) string {
+// gist is changes in a few words, such as "image 1.12.4 → 1.13.1", after the
+// lead if there is one. Labels and annotations mostly follow from the rest, so
+// they count only when alone.
+func gist(lead string, changes []plan.Change) string {
 	var removed, edited, added, labels []string
 	for _, c := range changes {
 		switch {
@@ -179,10 +180,8 @@ func gist(changes []plan.Change) string {
 			}
 		}
 	}
-	if all := slices.Concat(removed, edited, added); len(all) > 0 {
-		return few(distinct(all), 2)
-	}
-	return few(distinct(labels), 2)
+	substance := few(distinct(slices.Concat(removed, edited, added)), 2)
+	return cmp.Or(join(", ", lead, substance), few(distinct(labels), 2))
 }
 
 func fieldGist(f plan.Field) string {

@@ -35,9 +35,11 @@ func writeJSON(w io.Writer, r *plan.Report, _ Style) error {
 }
 
 // Read parses a report that was written as JSON, of at most 256 MiB.
-func Read(r io.Reader) (*plan.Report, error) {
+func Read(r io.Reader) (*plan.Report, error) { return read(r, maxReportBytes) }
+
+func read(r io.Reader, limit int64) (*plan.Report, error) {
 	const advice = "write one with -o json or --report FILE.json"
-	limited := &io.LimitedReader{R: r, N: maxReportBytes + 1}
+	limited := &io.LimitedReader{R: r, N: limit + 1}
 	decoder := json.NewDecoder(limited)
 	var report plan.Report
 	err := decoder.Decode(&report)
@@ -48,7 +50,7 @@ func Read(r io.Reader) (*plan.Report, error) {
 	}
 	switch {
 	case limited.N == 0:
-		return nil, fmt.Errorf("the report is larger than %d MiB: split the run with --shard, or leave out --full", maxReportBytes>>20)
+		return nil, fmt.Errorf("the report is larger than %d MiB: split the run with --shard, or leave out --full", limit>>20)
 	case errors.Is(err, io.EOF):
 		return nil, errors.New("the report is empty: " + advice)
 	case err != nil:

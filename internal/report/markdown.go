@@ -19,25 +19,24 @@ const (
 // cut is how much of each entry is kept.
 type cut struct{ lines, characters int }
 
-// writeMarkdown shortens every diff before it leaves out any entry, and then
-// leaves out the last ones. Failures come first, so they go last.
+// writeMarkdown fits the limit by giving up the tables' last rows, then the
+// ends of long diffs, then the last entries. Failures come first, so they go last.
 func writeMarkdown(w io.Writer, r *plan.Report, _ Style) error {
 	o := outlineOf(r, Style{})
-	sections := inOrder([]section{o.errors, o.failures}, o.notices, o.changes, o.health, []section{o.skips}, o.tables)
 	heading := fmt.Sprintf("## %s\n\n**%s**\n", markdownText(clip(title(r), 200)), markdownText(clip(summary(r).Text, 400)))
+	whole := cut{math.MaxInt, math.MaxInt}
 	var page *markdownPage
-	for i, c := range []cut{{math.MaxInt, math.MaxInt}, {200, 1000}, {40, 1000}, {8, 400}} {
+	for _, c := range []cut{whole, {200, 1000}, {40, 1000}, {8, 400}} {
 		page = &markdownPage{cut: c}
 		page.add(heading)
-		for _, s := range sections {
-			page.section(s)
-		}
-		if i > 0 {
-			page.WriteString(cutNotice)
-		}
+		page.sections([]section{o.errors, o.failures}, o.notices, o.changes, o.health, []section{o.skips})
 		if !page.full {
 			break
 		}
+	}
+	page.sections(o.tables)
+	if page.full || page.cut != whole {
+		page.WriteString(cutNotice)
 	}
 	_, err := io.WriteString(w, page.String())
 	return err
@@ -54,6 +53,12 @@ func (p *markdownPage) add(block string) {
 	p.full = p.full || p.Len()+len(block)+len(cutNotice) > markdownLimit
 	if !p.full {
 		p.WriteString(block)
+	}
+}
+
+func (p *markdownPage) sections(parts ...[]section) {
+	for _, s := range inOrder(parts...) {
+		p.section(s)
 	}
 }
 
@@ -128,25 +133,46 @@ func fenceFor(code string) string {
 	return strings.Repeat("`", longest+1)
 }
 
-// markdownText keeps text from being read as markup. Escaping doesn't stop
-// GitHub from making mentions, links, emoji and formulas, but <code> does.
+// markdownText keeps text from being read as markup. Only `quoted commands`
+// are recognised, and become code.
 func markdownText(s string) string {
-	words := strings.Split(oneLine(s), " ")
-	for i, word := range words {
-		var b strings.Builder
-		active := strings.ContainsAny(word, "@#$") || strings.Contains(word, "www.") || strings.Contains(strings.TrimSuffix(word, ":"), ":") && !isClock(word)
-		for _, r := range word {
-			if strings.ContainsRune("\\`*_[]<>&|~", r) || active && strings.ContainsRune(".:@", r) {
-				fmt.Fprintf(&b, "&#%d;", r)
-			} else {
-				b.WriteRune(r)
-			}
-		}
-		if words[i] = b.String(); active {
-			words[i] = "<code>" + words[i] + "</code>"
+	var b strings.Builder
+	parts := strings.Split(oneLine(s), "`")
+	for i, part := range parts {
+		switch {
+		case i%2 == 0:
+			b.WriteString(markdownWords(part))
+		case i < len(parts)-1 && part != "":
+			b.WriteString("<code>" + entities(part) + "</code>")
+		case i < len(parts)-1:
+			b.WriteString(entities("``"))
+		default:
+			b.WriteString(entities("`") + markdownWords(part))
 		}
 	}
-	return strings.Join(words, " ")
+	return b.String()
 }
 
-func isClock(word string) bool { return len(word) == len("15:04") && word[2] == ':' }
+// markdownWords puts in <code> what GitHub would make a mention, a link, an
+// emoji or a formula of, which escaping alone doesn't stop.
+func markdownWords(s string) string {
+	return strings.Join(each(strings.Split(s, " "), func(word string) string {
+		if strings.ContainsAny(word, "@#$") || strings.Contains(word, "://") || strings.Contains(word, "www.") || strings.Count(word, ":") > 1 {
+			return "<code>" + entities(word) + "</code>"
+		}
+		return entities(word)
+	}), " ")
+}
+
+func entities(s string) string {
+	var b strings.Builder
+	for i, r := range s {
+		startsLink := strings.HasPrefix(s[i:], "://") || r == '.' && strings.HasSuffix(s[:i], "www")
+		if startsLink || strings.ContainsRune("\\`*_[]<>&|~@", r) {
+			fmt.Fprintf(&b, "&#%d;", r)
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}

@@ -8,6 +8,8 @@ const clusters = all("#grid tbody tr").map((row) => ({
   name: row.cells[0].textContent,
   text: textOf(row).toLowerCase(),
 }));
+const known = new Set(clusters.map((cluster) => cluster.name));
+const releases = all(".listing tbody tr").filter((row) => known.has(row.cells[0].textContent));
 const entries = all("article").map((article) => ({
   article,
   names: all("li", article),
@@ -15,6 +17,7 @@ const entries = all("article").map((article) => ({
 
 // A fleet too big to see in the table gets a tile a cluster, with a stripe an add-on.
 if (clusters.length > 20) {
+  document.getElementById("legend").hidden = false;
   for (const cluster of clusters) {
     const tile = document.createElement("span");
     tile.title = textOf(cluster.row);
@@ -30,20 +33,28 @@ if (clusters.length > 20) {
   }
 }
 
-// Every word must match. A cluster's whole name picks it alone, so eu-1 isn't eu-10.
+// A word matches where no letter comes before it, so changed isn't unchanged.
+// A cluster's whole name picks it alone, so eu-1 isn't eu-10.
 function narrow() {
   const query = filter.value.trim().toLowerCase();
-  const words = query.split(/\s+/);
+  const words = query.split(/\s+/).map((word) => {
+    const boundary = /^[a-z]/.test(word) ? "(?<![a-z])" : "";
+    return new RegExp(boundary + word.replace(/[^\w]/g, "\\$&"));
+  });
+  const matches = (text) => words.every((word) => word.test(text));
   const named = clusters.find((cluster) => cluster.name.toLowerCase() === query);
   const shown = new Set();
   for (const cluster of clusters) {
-    const match = named ? cluster === named : words.every((word) => cluster.text.includes(word));
+    const match = named ? cluster === named : matches(cluster.text);
     cluster.row.hidden = !match;
     if (cluster.tile) cluster.tile.hidden = !match;
     if (match) shown.add(cluster.name);
   }
+  // A cluster that was left behind has no row, only its name.
+  const isShown = (name) => (known.has(name) ? shown.has(name) : matches(name.toLowerCase()));
+  for (const row of releases) row.hidden = !isShown(row.cells[0].textContent);
   for (const { article, names } of entries) {
-    for (const name of names) name.hidden = query !== "" && !shown.has(name.textContent);
+    for (const name of names) name.hidden = !isShown(name.textContent);
     article.hidden = names.length > 0 && names.every((name) => name.hidden);
   }
   for (const section of all(".listing")) {

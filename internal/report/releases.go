@@ -36,7 +36,7 @@ func releaseTables(r *plan.Report, releases []release, s Style) []section {
 		})
 	}
 	if slices.ContainsFunc(releases, func(r release) bool { return strings.HasSuffix(r.Status.Version, "-standin") }) {
-		sections[len(sections)-1].Note = "A version ending in -standin is the sandbox's stand-in, not the official chart."
+		sections[len(sections)-1].Note = "A version ending in -standin is a sandbox stand-in, not the official chart."
 	}
 	return sections
 }

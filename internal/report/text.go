@@ -38,7 +38,7 @@ func (t *textPage) section(s section) {
 	}
 	s.Table.draw(&t.Builder, t.style)
 	if s.Note != "" {
-		t.prose(0, faint, s.Note)
+		t.prose(2, faint, s.Note)
 	}
 	t.WriteString("\n")
 }
