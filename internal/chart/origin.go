@@ -67,6 +67,7 @@ type patience struct {
 }
 
 const (
+	maxRedirects = 10
 	maxRetries   = 4
 	maxRetryWait = 15 * time.Second
 )
@@ -94,7 +95,15 @@ func (p patience) client(source Source) (*http.Client, error) {
 		MaxRetry: maxRetries,
 	}
 	retrying := &retry.Transport{Base: transport, Policy: func() retry.Policy { return policy }}
-	return &http.Client{Transport: retrying, Timeout: p.transfer}, nil
+	return &http.Client{Transport: retrying, CheckRedirect: followRedirect, Timeout: p.transfer}, nil
+}
+
+func followRedirect(request *http.Request, via []*http.Request) error {
+	if len(via) >= maxRedirects {
+		return errors.New("too many redirects")
+	}
+	request.Header.Del("Referer") // it would carry a token in the query to the next host
+	return nil
 }
 
 func (s Source) tlsConfig() (*tls.Config, error) {

@@ -34,7 +34,8 @@ func newRepository(ctx context.Context, anonymous *http.Client, source Source, l
 	r := &repository{client: anonymous, anonymous: anonymous, address: source.address()}
 	r.address.User = nil
 	if login != nil {
-		r.client = &http.Client{Transport: basicAuth{anonymous.Transport, r.address, login}, Timeout: anonymous.Timeout}
+		r.client = new(*anonymous)
+		r.client.Transport = basicAuth{anonymous.Transport, r.address, login}
 	}
 	if source.isOneArchive() {
 		return r, nil

@@ -86,6 +86,11 @@ func describe(invalid *jsonschema.ValidationError, at []string) []string {
 
 func compileSchema(text []byte) (*jsonschema.Schema, error) {
 	const address = "file:///values.schema.json"
+	if bytes.Contains(text, []byte("/draft-07/schema")) && !bytes.Contains(text, []byte(`"definitions"`)) {
+		// Draft 7 calls $defs definitions. Under the name that it doesn't know, which
+		// cert-manager uses, the compiler copies all its tables for each reference.
+		text = []byte(strings.NewReplacer(`"$defs"`, `"definitions"`, `/$defs/`, `/definitions/`).Replace(string(text)))
+	}
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
 	if err != nil {
 		return nil, err
