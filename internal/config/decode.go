@@ -85,10 +85,10 @@ func (d *decoder) dispatch(n *node, t reflect.Type, p place) *values.Node {
 		return d.fillIn(n, t, p)
 	case n.directive() != "":
 		return d.directive(n, t, p)
-	case t.Kind() == reflect.Interface:
-		return d.raw(n, p)
-	case n.tag != "":
+	case n.tag != "" && (t != anyType || !p.allows(layered)): // among raw values, Helm drops the tag
 		return d.fail(n.at, "%s: YAML reads a leading ! as a tag; put the value in quotes", p.key)
+	case t == anyType:
+		return d.raw(n, p)
 	case t == textType:
 		return d.scalar(n, stringType, p)
 	}

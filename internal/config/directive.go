@@ -61,7 +61,8 @@ func (d *decoder) reference(n *node, t reflect.Type, p place) *values.Node {
 	}
 	before := len(d.problems)
 	var written Reference
-	d.read(n, &written, place{key: p.key, rules: p.rules & templates})
+	target := reflect.ValueOf(&written).Elem()
+	d.store(d.object(n, shapeOf(target.Type()), place{key: p.key, rules: p.rules & templates}), target)
 	switch {
 	case len(d.problems) > before, n.templated && d.scope == nil:
 		return nil

@@ -105,8 +105,8 @@ func Nearest(name string, valid []string) string {
 			distance = levenshtein.Distance(typed, meant, nil)
 		}
 		if distance > limit || distance >= max(len(typed), len(meant)) {
-			// "replicas" for "replicaCount", "environment" for "env".
-			stem := strings.TrimSuffix(typed, "s")
+			// "replicas" for "replicaCount", "stage" for "staging", "environment" for "env".
+			stem := strings.TrimRight(typed, "es")
 			if min(len(stem), len(meant)) < 3 || !strings.HasPrefix(meant, stem) && !strings.HasPrefix(stem, meant) {
 				continue
 			}

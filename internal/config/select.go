@@ -80,8 +80,6 @@ func (l *loader) selector(text string, owner *node) labels.Selector {
 	selector, err := labels.Parse(text)
 	if err != nil {
 		l.add(owner.originOf("selector"), "selector: %v; %s", err, selectorExamples)
-	}
-	if err != nil || text == "" && owner.get("selector").isSet() {
 		return labels.Nothing()
 	}
 	return selector

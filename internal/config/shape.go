@@ -48,7 +48,6 @@ type field struct {
 	enum     []string
 	// addon is the only add-on that has the field, if there is one.
 	addon string
-	tag   reflect.StructTag
 }
 
 var shapes sync.Map // reflect.Type → *shape
@@ -95,7 +94,7 @@ func fieldsOf(t reflect.Type) map[string]field {
 }
 
 func describeField(owner reflect.Type, f reflect.StructField) field {
-	described := field{typ: f.Type, index: f.Index, addon: f.Tag.Get("addon"), tag: f.Tag}
+	described := field{typ: f.Type, index: f.Index, addon: f.Tag.Get("addon")}
 	for option := range strings.SplitSeq(f.Tag.Get("jsonschema")+","+f.Tag.Get("fleet"), ",") {
 		switch name, value, _ := strings.Cut(option, "="); name {
 		case "required":

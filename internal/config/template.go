@@ -106,7 +106,7 @@ func checkExpression(expression string) error {
 	if named || expression == "cluster.name" || expression == "cluster.env" {
 		return nil
 	}
-	return fmt.Errorf("${{ %s }} is not something that fleet fills in; use vars.NAME, labels.NAME, cluster.name or cluster.env", expression)
+	return errors.New("this ${{ }} is not something that fleet fills in; use vars.NAME, labels.NAME, cluster.name or cluster.env, or write $${{ for the text itself")
 }
 
 // fillIn decodes a scalar that has a ${{ }}.
