@@ -176,11 +176,25 @@ type ZoneFile struct {
 	String string `json:"string,omitzero"`
 }
 
-// SecretMount mounts the Secret of that name.
+// SecretMount is a VolumeMount of the Secret of that name. The chart reads three of its fields.
 type SecretMount struct {
-	corev1.VolumeMount `json:",inline"`
+	// The Secret's name.
+	Name string `json:"name,omitzero"`
+	// The directory to mount it at.
+	MountPath string `json:"mountPath,omitzero"`
 	// The permission bits of the mounted files.
 	DefaultMode *int32 `json:"defaultMode,omitzero"`
+
+	// Refused: use extraVolumes and extraVolumeMounts.
+	MountPropagation corev1.MountPropagationMode `json:"mountPropagation,omitzero"`
+	// Refused: use extraVolumes and extraVolumeMounts.
+	ReadOnly *bool `json:"readOnly,omitzero"`
+	// Refused: use extraVolumes and extraVolumeMounts.
+	RecursiveReadOnly corev1.RecursiveReadOnlyMode `json:"recursiveReadOnly,omitzero"`
+	// Refused: use extraVolumes and extraVolumeMounts.
+	SubPath string `json:"subPath,omitzero"`
+	// Refused: use extraVolumes and extraVolumeMounts.
+	SubPathExpr string `json:"subPathExpr,omitzero"`
 }
 
 // Image is a container image.

@@ -1,0 +1,23 @@
+// Command generate rewrites the schemas and the settings reference. Run it as `go generate ./internal/schema`.
+package main
+
+import (
+	"log"
+	"os"
+	"path/filepath"
+
+	"fleet/internal/schema"
+)
+
+func main() {
+	const root = "../.."
+	files, err := schema.Generate(root)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for name, content := range files {
+		if err := os.WriteFile(filepath.Join(root, name), content, 0o644); err != nil {
+			log.Fatal(err)
+		}
+	}
+}

@@ -1,0 +1,54 @@
+package schema
+
+import (
+	"reflect"
+	"time"
+
+	"fleet/internal/plan"
+)
+
+type reportWriter struct {
+	*source
+	definitions definitions
+}
+
+// reportSchema leaves its objects open, as a later fleet may add keys to them.
+func reportSchema(src *source) *node {
+	w := reportWriter{src, definitions{}}
+	root := w.object(reflect.TypeFor[plan.Report]())
+	root.Schema, root.Title, root.Definitions = draft, "fleet's report", w.definitions
+	root.Properties["apiVersion"].Enum = []any{plan.APIVersion}
+	return root
+}
+
+func (w reportWriter) of(t reflect.Type) *node {
+	switch t = pointee(t); {
+	case t == reflect.TypeFor[time.Time]():
+		return &node{Type: kinds{"string"}, Format: "date-time"}
+	case t.Kind() == reflect.Interface:
+		return &node{}
+	case t.Kind() == reflect.Struct:
+		return w.definitions.refer(t.Name(), func() *node { return w.object(t) })
+	case t.Kind() == reflect.Slice:
+		return &node{Type: kinds{"array", "null"}, Items: w.of(t.Elem())}
+	case t.Kind() == reflect.Map:
+		return &node{Type: kinds{"object", "null"}, AdditionalProperties: w.of(t.Elem())}
+	}
+	declared := w.declared(t)
+	return &node{Description: declared.comments[t.Name()], Type: kinds{jsonKind(t)}, Enum: declared.constants[t.Name()]}
+}
+
+func (w reportWriter) object(t reflect.Type) *node {
+	object := &node{Description: w.declared(t).comments[t.Name()], Type: kinds{"object"}, Properties: map[string]*node{}}
+	for _, f := range w.fields(t) {
+		property := w.of(f.Type)
+		if f.comment != "" {
+			property.Description = f.comment
+		}
+		object.Properties[f.key] = property
+		if !f.has("json", "omitempty") && !f.has("json", "omitzero") {
+			object.Required = append(object.Required, f.key)
+		}
+	}
+	return object
+}
