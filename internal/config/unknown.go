@@ -6,33 +6,64 @@ import (
 	"reflect"
 	"slices"
 
+	"fleet/internal/addon"
+	"fleet/internal/addon/translate"
 	"fleet/internal/values"
 )
 
-// unknownKeys warns of the raw keys that the chart would ignore. A key is known
-// if the chart's defaults have it, or the typed settings do: those also cover
-// the values that a chart mentions only in comments.
-func unknownKeys(n *values.Node, defaults map[string]any, settings reflect.Type, path values.Path) []string {
-	if !n.Is(values.Map) {
-		return nil
+// keyCheck finds the raw keys that a chart would ignore. A key is known if the
+// chart's defaults have it, or the typed settings do: those also cover the
+// values that a chart mentions only in comments.
+type keyCheck struct {
+	kind     *addon.Addon
+	chart    addon.Chart
+	warnings []string
+}
+
+func unknownKeys(merged *values.Node, kind *addon.Addon, chart addon.Chart) []string {
+	if chart.Defaults == nil {
+		return nil // no chart is at hand
 	}
+	check := keyCheck{kind: kind, chart: chart}
+	check.walk(merged, chart.Defaults, kind.Settings, nil)
+	slices.Sort(check.warnings)
+	return check.warnings
+}
+
+func (c *keyCheck) walk(n *values.Node, defaults map[string]any, settings reflect.Type, path values.Path) {
 	fields := shapeOf(settings).fields
-	var warnings []string
 	for key, value := range n.Fields {
 		below, inChart := defaults[key]
 		f, inSettings := fields[key]
+		raw := !value.Typed && value.Origin.Line > 0
 		switch {
+		case raw && !inChart && inSettings && c.isTranslated(path.Child(key), value):
+			c.warn(value, path.Child(key), "; it is a typed setting, so move it out of the raw values and under "+c.kind.Key)
 		case inSettings && isSection(f.typ) && pointee(f.typ).Kind() == reflect.Struct:
 			belowDefaults, _ := below.(map[string]any)
-			warnings = append(warnings, unknownKeys(value, belowDefaults, pointee(f.typ), path.Child(key))...)
-		case inChart, inSettings, value.Typed, value.Origin.Line == 0, key == "global" && len(path) == 0:
-		default:
-			warning := fmt.Sprintf("%s: the chart has no value %s", value.Origin, path.Child(key))
+			c.walk(value, belowDefaults, pointee(f.typ), path.Child(key))
+		case raw && !inChart && !inSettings && path.Child(key).String() != "global": // Helm gives every chart a global
+			advice := ""
 			if nearest := Nearest(key, slices.AppendSeq(slices.Collect(maps.Keys(defaults)), maps.Keys(fields))); nearest != "" {
-				warning += fmt.Sprintf("; did you mean %s?", path.Child(nearest))
+				advice = fmt.Sprintf("; did you mean %s?", path.Child(nearest))
 			}
-			warnings = append(warnings, warning)
+			c.warn(value, path.Child(key), advice)
 		}
 	}
-	return warnings
+}
+
+func (c *keyCheck) warn(value *values.Node, path values.Path, advice string) {
+	c.warnings = append(c.warnings, fmt.Sprintf("%s: the chart has no value %s%s", value.Origin, path, advice))
+}
+
+// isTranslated tells whether a setting is fleet's and not the chart's, as stubDomains
+// is. The add-on knows best: such a key is gone once it has translated it.
+func (c *keyCheck) isTranslated(path values.Path, value *values.Node) bool {
+	if !value.Truthy() {
+		return false
+	}
+	var alone *values.Node
+	respelled, _ := c.kind.Respell(translate.Typed(alone.With(path, value)))
+	final, _, _ := c.kind.Finish(respelled, c.chart)
+	return final.Get(path...) == nil
 }

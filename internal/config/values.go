@@ -51,8 +51,7 @@ func (a *Addon) Values(chart addon.Chart) (*Values, error) {
 	if err := found.err(); err != nil {
 		return nil, err
 	}
-	v.Warnings = unknownKeys(merged, chart.Defaults, a.Kind.Settings, nil)
-	slices.Sort(v.Warnings)
+	v.Warnings = unknownKeys(merged, a.Kind, chart)
 	return v, nil
 }
 

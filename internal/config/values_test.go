@@ -161,10 +161,12 @@ func TestRawKeysThatTheChartLacks(t *testing.T) {
         service: {clusterIp: 10.0.0.10, annotations: {any: thing}}
         nameOverride: commented-out-in-the-chart
         ownValue: {any: thing}
+        stubDomains: {corp.example.com: [10.1.0.2]}
 `)
 	v, err := coreDNS(fleet.Clusters[0]).Values(addon.Chart{Defaults: map[string]any{"ownValue": map[string]any{}}})
 	require.NoError(t, err)
-	assert.Equal(t, []string{
+	assert.ElementsMatch(t, []string{
+		"fleet.yaml:12: the chart has no value stubDomains; it is a typed setting, so move it out of the raw values and under coredns",
 		"fleet.yaml:8: the chart has no value replicas; did you mean replicaCount?",
 		"fleet.yaml:9: the chart has no value service.clusterIp; did you mean service.clusterIP?",
 	}, v.Warnings)

@@ -99,9 +99,9 @@ var syntaxError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 func syntaxProblem(file string, text []byte, err error) Problem {
 	match := syntaxError.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(match[1]) // 0 when the parser gives none
-	// The parser names either the line of the mistake or the one before it.
+	// The parser names the line of the mistake, or one next to it.
 	lines := strings.SplitN(string(text), "\n", line+2)
-	near := strings.Join(lines[min(max(line-1, 0), len(lines)):min(line+1, len(lines))], "\n")
+	near := strings.Join(lines[min(max(line-2, 0), len(lines)):min(line+1, len(lines))], "\n")
 	message := "not valid YAML: " + match[2]
 	switch {
 	case strings.Contains(message, "unknown anchor"):
@@ -113,6 +113,10 @@ func syntaxProblem(file string, text []byte, err error) Problem {
 		message = tooDeep()
 	case strings.Contains(near, "\t"):
 		message += "; indent with spaces, not tabs"
+	case strings.Contains(near, "\u00a0"):
+		message += "; replace the non-breaking space here with a plain one"
+	case strings.Contains(near, "```"):
+		message += "; remove the Markdown fence (```)"
 	case strings.Contains(near, templateStart):
 		message += "; inside [ ] or { }, put text that has a ${{ }} in quotes"
 	}
