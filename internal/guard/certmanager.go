@@ -1,0 +1,188 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpproxy"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+)
+
+const kubeletPort = 10250
+
+func componentOf(d *appsv1.Deployment) string { return d.Labels["app.kubernetes.io/component"] }
+
+func checkWebhook(v *review) {
+	webhook := first(v.wanted.deployments, func(d *appsv1.Deployment) bool { return componentOf(d) == "webhook" })
+	if webhook == nil {
+		return
+	}
+	if isScaledToZero(webhook) {
+		v.add(noReplicas, settings{"webhook.replicaCount"},
+			"the webhook would run no pods, so no Certificate or Issuer could be written", "Set webhook.replicaCount to 1 or more.")
+	}
+	pod := webhook.Spec.Template.Spec
+	for _, container := range pod.Containers {
+		if pod.HostNetwork && slices.ContainsFunc(container.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == kubeletPort }) {
+			v.add(webhookOnKubeletPort, settings{"webhook.hostNetwork", "webhook.securePort"},
+				"with hostNetwork, the webhook's port 10250 is the kubelet's", "Set webhook.securePort to a port that is free on the nodes, such as 10260.")
+		}
+	}
+}
+
+// proxied is a container that sends HTTPS through a proxy.
+type proxied struct {
+	deployment string
+	behind     settings
+	noProxy    string
+	// apiHost is set where the container overrides the API server's address.
+	apiHost string
+}
+
+// proxiedContainers leaves out those whose exceptions only the pod or a secret knows.
+func (v *review) proxiedContainers() []proxied {
+	var all []proxied
+	for _, d := range v.wanted.deployments {
+		for _, container := range d.Spec.Template.Spec.Containers {
+			env := map[string]corev1.EnvVar{}
+			for _, variable := range container.Env {
+				if variable.Value != "" || variable.ValueFrom != nil {
+					env[variable.Name] = variable
+				}
+			}
+			proxy, noProxy := cmp.Or(env["HTTPS_PROXY"], env["https_proxy"]), cmp.Or(env["NO_PROXY"], env["no_proxy"])
+			host := env["KUBERNETES_SERVICE_HOST"]
+			if proxy.Name == "" || len(container.EnvFrom) > 0 || noProxy.ValueFrom != nil || host.ValueFrom != nil ||
+				isUnresolved(noProxy.Value) || strings.Contains(noProxy.Value, "$(") {
+				continue
+			}
+			behind := settings{componentOf(d) + ".extraEnv", "no_proxy", "https_proxy", "extraEnv"}
+			all = append(all, proxied{d.Name, behind, noProxy.Value, host.Value})
+		}
+	}
+	return all
+}
+
+func checkNoProxy(v *review) {
+	for _, p := range v.proxiedContainers() {
+		mayCover := slices.ContainsFunc(strings.Split(p.noProxy, ","), func(entry string) bool {
+			entry, _, _ = strings.Cut(strings.TrimSpace(entry), "/")
+			_, notAddress := netip.ParseAddr(entry)
+			_, notAddressAndPort := netip.ParseAddrPort(entry)
+			return entry == "*" || notAddress == nil || notAddressAndPort == nil
+		})
+		if !mayCover && p.apiHost == "" {
+			v.add(noProxyWithoutAddresses, p.behind,
+				fmt.Sprintf("Deployment %s has a proxy and no address in no_proxy, but pods reach the API server by its IP", p.deployment),
+				"Add the cluster's Service range, such as 10.96.0.0/12, to no_proxy.")
+		}
+	}
+}
+
+func checkProxy(ctx context.Context, v *review) error {
+	containers := v.proxiedContainers()
+	if len(containers) == 0 {
+		return nil
+	}
+	api, err := readAPIService(ctx, v.client)
+	if err != nil {
+		return err
+	}
+	for _, p := range containers {
+		host := cmp.Or(p.apiHost, api.Spec.ClusterIP)
+		// The real proxy's URL may hold a password, and makes no difference.
+		choose := (&httpproxy.Config{HTTPSProxy: "proxy.invalid", NoProxy: p.noProxy}).ProxyFunc()
+		if through, _ := choose(&url.URL{Scheme: "https", Host: net.JoinHostPort(host, "443")}); through != nil {
+			v.add(proxiedAPIServer, p.behind,
+				fmt.Sprintf("Deployment %s would reach the API server, at %s, through the proxy", p.deployment, host),
+				fmt.Sprintf("Add %s to no_proxy.", host))
+		}
+	}
+	return nil
+}
+
+// support is the Kubernetes 1.x that cert-manager 1.x is tested on.
+type support struct {
+	oldest, newest uint
+	// latest is the last patch release that fleet is tested with, if any.
+	latest string
+}
+
+const newestKnownMinor = 21
+
+var supported = map[uint]support{
+	15: {25, 32, ""},
+	16: {25, 32, ""},
+	17: {29, 33, ""},
+	18: {29, 33, ""},
+	19: {31, 35, "v1.19.6"},
+	20: {32, 35, "v1.20.3"},
+	21: {33, 36, "v1.21.1"},
+}
+
+// pinFor returns a helmOptions.version that gives cert-manager 1.minor.
+func pinFor(minor uint) string {
+	return cmp.Or(supported[minor].latest, fmt.Sprintf(`"~1.%d.0"`, minor))
+}
+
+var versionSetting = settings{"helmOptions.version", "helmOptions.chart"}
+
+func checkVersions(_ context.Context, v *review) error {
+	wanted, err := version.ParseGeneric(cmp.Or(v.AppVersion, v.Version))
+	if err != nil || wanted.Major() != 1 {
+		return nil // a chart of the user's own, of which nothing is known
+	}
+	if installed, err := version.ParseGeneric(v.DeployedAppVersion); err == nil && installed.Major() == 1 {
+		v.checkStep(installed, wanted)
+	}
+	kubernetes, err := version.ParseGeneric(v.kubeVersion)
+	if err != nil {
+		return fmt.Errorf("the cluster's Kubernetes version: %w", err)
+	}
+	v.checkSupport(wanted.Minor(), kubernetes.Minor())
+	return nil
+}
+
+func (v *review) checkStep(installed, wanted *version.Version) {
+	step := fmt.Sprintf("cert-manager would go from v%s to v%s", installed, wanted)
+	stay := fmt.Sprintf("Set helmOptions.version to v%s or later. `fleet rollback` undoes the last change.", installed)
+	switch {
+	case wanted.Minor() > installed.Minor()+1:
+		v.add(skippedMinor, versionSetting, step+", but it is upgraded one minor version at a time",
+			fmt.Sprintf("Pin helmOptions.version to %s on this cluster, run `fleet up`, and then move on.", pinFor(installed.Minor()+1)))
+	case wanted.Minor() < installed.Minor():
+		v.add(downgrade, versionSetting, step+", whose older CRDs drop the fields that they don't know", stay)
+	case wanted.LessThan(installed):
+		v.add(patchDowngrade, versionSetting, step+", and lose the fixes between them", stay)
+	}
+}
+
+func (v *review) checkSupport(minor, kubernetes uint) {
+	// A newer cert-manager is sure only to need no less than the newest known.
+	tested, listed := supported[min(minor, newestKnownMinor)]
+	switch {
+	case !listed:
+	case kubernetes < tested.oldest:
+		fix := "Upgrade Kubernetes."
+		for older := min(minor, newestKnownMinor); supported[older].oldest > 0; older-- {
+			if kubernetes >= supported[older].oldest {
+				fix = fmt.Sprintf("Upgrade Kubernetes, or pin helmOptions.version to %s on this cluster.", pinFor(older))
+				break
+			}
+		}
+		v.add(kubernetesTooOld, versionSetting,
+			fmt.Sprintf("cert-manager 1.%d needs Kubernetes 1.%d or later, and the cluster runs 1.%d", minor, tested.oldest, kubernetes), fix)
+	case kubernetes > tested.newest && minor <= newestKnownMinor:
+		v.add(kubernetesUntested, versionSetting,
+			fmt.Sprintf("cert-manager 1.%d is tested up to Kubernetes 1.%d, and the cluster runs 1.%d", minor, tested.newest, kubernetes),
+			"Move to a newer cert-manager.")
+	}
+}

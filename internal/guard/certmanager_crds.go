@@ -1,0 +1,114 @@
+package guard
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fleet/internal/manifest"
+)
+
+const (
+	crdKind          = "CustomResourceDefinition"
+	certManagerGroup = "cert-manager.io"
+)
+
+var (
+	certificates   = schema.GroupVersionResource{Group: certManagerGroup, Version: "v1", Resource: "certificates"}
+	issuers        = certificates.GroupVersion().WithResource("issuers")
+	clusterIssuers = certificates.GroupVersion().WithResource("clusterissuers")
+
+	// usersOwn are the resources that people write; cert-manager can make the others again.
+	usersOwn = []schema.GroupVersionResource{certificates, issuers, clusterIssuers}
+
+	crdSettings = settings{"crds.enabled", "installCRDs"}
+)
+
+func crdName(resource schema.GroupVersionResource) string { return resource.GroupResource().String() }
+
+func checkCRDsKept(v *review) {
+	if crd := v.Objects.Find(crdKind, crdName(certificates)); crd != nil && !crd.Kept() {
+		v.add(crdsNotKept, settings{"crds.keep"}, "uninstalling this release would delete the CRDs, and every Certificate and Issuer with them", "Set crds.keep to true.")
+	}
+}
+
+// readCRD returns a live CRD's metadata, or nil.
+func (v *review) readCRD(ctx context.Context, name string) (*metav1.PartialObjectMetadata, error) {
+	crd, err := v.client.Metadata.Resource(apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading CRD %s: %w", name, err)
+	}
+	return crd, nil
+}
+
+func isKept(live metav1.Object) bool {
+	return (&manifest.Object{Annotations: live.GetAnnotations()}).Kept()
+}
+
+// checkDroppedCRDs follows Helm's upgrade, which reads the keep annotation from the live object.
+func checkDroppedCRDs(ctx context.Context, v *review) error {
+	return v.checkDeletion(ctx, "Keep crds.enabled true. To hand the CRDs to something else, first apply crds.keep: true.", func(crd *manifest.Object) (bool, error) {
+		if v.Objects.Find(crdKind, crd.Name) != nil {
+			return false, nil
+		}
+		live, err := v.readCRD(ctx, crd.Name)
+		return live != nil && !isKept(live), err
+	})
+}
+
+// checkCRDRemoval follows Helm's uninstall, which reads the keep annotation from the stored manifest.
+func checkCRDRemoval(ctx context.Context, v *review) error {
+	return v.checkDeletion(ctx, "To keep them, first run `fleet up` with crds.keep: true.", func(crd *manifest.Object) (bool, error) { return !crd.Kept(), nil })
+}
+
+func (v *review) checkDeletion(ctx context.Context, fix string, deletes func(crd *manifest.Object) (bool, error)) error {
+	lost := make([]string, len(usersOwn))
+	err := all(usersOwn, func(resource schema.GroupVersionResource) error {
+		crd := v.Deployed.Find(crdKind, crdName(resource))
+		if crd == nil {
+			return nil
+		}
+		if deleted, err := deletes(crd); err != nil || !deleted {
+			return err
+		}
+		list, err := v.client.Metadata.Resource(resource).List(ctx, metav1.ListOptions{Limit: 1})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("listing %s: %w", resource.Resource, err)
+		}
+		if err == nil && len(list.Items) > 0 {
+			lost[slices.Index(usersOwn, resource)] = fmt.Sprintf("%s (such as %s)", resource.Resource, nameOf(&list.Items[0]))
+		}
+		return nil
+	})
+	if lost = slices.DeleteFunc(lost, func(s string) bool { return s == "" }); len(lost) > 0 {
+		v.add(DeletesCertificates, crdSettings, "the CRDs would be deleted, and with them all "+strings.Join(lost, " and "), fix)
+	}
+	return err
+}
+
+// checkForeignCRDs is for a release that leaves the CRDs to something else.
+func checkForeignCRDs(ctx context.Context, v *review) error {
+	if v.Objects.Find(crdKind, crdName(certificates)) != nil {
+		return nil
+	}
+	live, err := v.readCRD(ctx, crdName(certificates))
+	if err != nil {
+		return err
+	}
+	stored := v.Deployed.Find(crdKind, crdName(certificates))
+	if live == nil || stored != nil && !isKept(live) {
+		v.add(crdsMissing, crdSettings, "the release has no CRDs and the cluster would have none, so cert-manager could not start",
+			"Set crds.enabled to true, or apply the CRDs first.")
+		return nil
+	}
+	return v.checkIssuersLive(ctx)
+}

@@ -1,0 +1,99 @@
+package guard
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"fleet/internal/plan"
+)
+
+// The findings that Removal returns. An upgrade can earn them too.
+const (
+	RemovesDNS          = "removes-dns"
+	DeletesCertificates = "deletes-certificates"
+)
+
+// Users write these names in `allow`, so none may change.
+const (
+	malformedObject  = "malformed-object"
+	selectorChanged  = "selector-changed"
+	serviceIPChanged = "service-ip-changed"
+	serviceIPTaken   = "service-ip-taken"
+	noReplicas       = "no-replicas"
+
+	corefileSyntax          = "corefile-syntax"
+	unknownPlugin           = "unknown-plugin"
+	removedPlugin           = "removed-plugin"
+	repeatedPlugin          = "repeated-plugin"
+	repeatedZone            = "repeated-zone"
+	missingReadyPlugin      = "missing-ready-plugin"
+	missingHealthPlugin     = "missing-health-plugin"
+	missingKubernetesPlugin = "missing-kubernetes-plugin"
+	forwardsToItself        = "forwards-to-itself"
+	selectsNoPod            = "selects-no-pod"
+	missingDNSPort          = "missing-dns-port"
+	dnsPortRemoved          = "dns-port-removed"
+	unusedDNS               = "unused-dns"
+	dnsAddressUnconfirmed   = "dns-address-unconfirmed"
+	wrongClusterDomain      = "wrong-cluster-domain"
+	clusterDomainChanged    = "cluster-domain-changed"
+
+	webhookOnKubeletPort    = "webhook-on-kubelet-port"
+	noProxyWithoutAddresses = "no-proxy-without-addresses"
+	proxiedAPIServer        = "proxied-api-server"
+	crdsNotKept             = "crds-not-kept"
+	crdsMissing             = "crds-missing"
+	invalidIssuer           = "invalid-issuer"
+	skippedMinor            = "skipped-minor"
+	downgrade               = "downgrade"
+	patchDowngrade          = "patch-downgrade"
+	kubernetesTooOld        = "kubernetes-too-old"
+	kubernetesUntested      = "kubernetes-untested"
+)
+
+var severities = map[string]plan.Severity{
+	RemovesDNS: plan.Block, DeletesCertificates: plan.Block,
+
+	malformedObject: plan.Block, selectorChanged: plan.Block, serviceIPChanged: plan.Block,
+	serviceIPTaken: plan.Block, noReplicas: plan.Block,
+
+	corefileSyntax: plan.Block, unknownPlugin: plan.Block, removedPlugin: plan.Block, repeatedPlugin: plan.Block,
+	repeatedZone: plan.Block, missingReadyPlugin: plan.Block, missingHealthPlugin: plan.Block,
+	missingKubernetesPlugin: plan.Block, forwardsToItself: plan.Block, selectsNoPod: plan.Block,
+	dnsPortRemoved: plan.Block, unusedDNS: plan.Block, wrongClusterDomain: plan.Block,
+	missingDNSPort: plan.Warn, dnsAddressUnconfirmed: plan.Warn, clusterDomainChanged: plan.Warn,
+
+	webhookOnKubeletPort: plan.Block, proxiedAPIServer: plan.Block, crdsMissing: plan.Block, invalidIssuer: plan.Block,
+	skippedMinor: plan.Block, downgrade: plan.Block, kubernetesTooOld: plan.Block,
+	noProxyWithoutAddresses: plan.Warn, crdsNotKept: plan.Warn, patchDowngrade: plan.Warn, kubernetesUntested: plan.Warn,
+}
+
+// Names lists every finding's name, in order.
+func Names() []string { return slices.Sorted(maps.Keys(severities)) }
+
+// settings are the chart values that may be behind a finding, likeliest first, each written "a.b.[0]".
+type settings []string
+
+func (v *review) add(name string, behind settings, cause, fix string) {
+	finding := plan.Finding{
+		Name: name, Severity: severities[name], Cause: cause, Fix: fix,
+		Source: v.locate(behind), Waived: slices.Contains(v.Allow, name),
+	}
+	if !slices.Contains(v.findings, finding) {
+		v.findings = append(v.findings, finding)
+	}
+}
+
+// locate returns the file:line of the first setting that has one.
+func (v *review) locate(behind settings) string {
+	if v.Source == nil {
+		return ""
+	}
+	for _, setting := range behind {
+		if source := v.Source(strings.Split(setting, ".")...); source != "" {
+			return source
+		}
+	}
+	return ""
+}
