@@ -1,0 +1,152 @@
+package survey
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleet/internal/kube"
+)
+
+// Controller is something that reconciles an object, and so would undo what fleet writes.
+type Controller struct {
+	Name string
+	// Release is the step that makes it let go and leave the objects running.
+	Release string
+}
+
+const (
+	// Rancher's controllers prune by this label, so without it their annotations are only history.
+	objectSetLabel = "objectset.rio.cattle.io/hash"
+
+	clearFieldManagers = `patch --type=merge -p '{"metadata":{"managedFields":[{}]}}'`
+)
+
+// Manager tells from an object's metadata what reconciles it. No controller cleans up
+// its marks when it lets go, so each Release ends with removing the mark that was seen.
+func Manager(object *unstructured.Unstructured) (Controller, bool) {
+	for _, recognise := range []func(metav1.Object) (Controller, bool){flux, argoCD, rancher, addonManager, eks, kOps, owner} {
+		if controller, ok := recognise(object); ok {
+			return controller, true
+		}
+	}
+	return Controller{}, false
+}
+
+func flux(object metav1.Object) (Controller, bool) {
+	const helm, kustomize = "helm.toolkit.fluxcd.io/", "kustomize.toolkit.fluxcd.io/"
+	labels := object.GetLabels()
+	if name := labels[helm+"name"]; name != "" {
+		return Controller{
+			Name: fmt.Sprintf("Flux (HelmRelease %s/%s)", labels[helm+"namespace"], name),
+			Release: "set spec.suspend: true on the HelmRelease and only then delete it, as Flux uninstalls one that isn't suspended; " +
+				removeLabel(helm+"name"),
+		}, true
+	}
+	name := labels[kustomize+"name"]
+	return Controller{
+		Name: fmt.Sprintf("Flux (Kustomization %s/%s)", labels[kustomize+"namespace"], name),
+		Release: "annotate the add-on's objects with " + kustomize + "reconcile=disabled, which also keeps Flux from pruning them; " +
+			"then remove them from its source",
+	}, name != "" && cmp.Or(object.GetAnnotations()[kustomize+"reconcile"], labels[kustomize+"reconcile"]) != "disabled"
+}
+
+// argoCD doesn't go by app.kubernetes.io/instance: Argo CD can track by it, but most charts set it too.
+func argoCD(object metav1.Object) (Controller, bool) {
+	const annotation, label = "argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"
+	tracked, _, _ := strings.Cut(object.GetAnnotations()[annotation], ":")
+	application := cmp.Or(tracked, object.GetLabels()[label])
+	writes := slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == "argocd-controller" || entry.Manager == "argocd-application-controller"
+	})
+	name := "Argo CD"
+	if application != "" {
+		name += fmt.Sprintf(" (Application %q)", application)
+	}
+	return Controller{
+		Name: name,
+		Release: "delete the Application with `argocd app delete --cascade=false`; then remove the annotation " + annotation +
+			" and the label " + label + " from the add-on's objects, and clear their field managers with `kubectl " + clearFieldManagers + "`",
+	}, application != "" || writes
+}
+
+func rancher(object metav1.Object) (Controller, bool) {
+	// RKE2 installs its own fork of the chart through a HelmChart, which leaves only Helm's marks.
+	if kube.ReleaseOf(object) == (kube.Release{Name: "rke2-coredns", Namespace: metav1.NamespaceSystem}) {
+		return Controller{
+			Name: "RKE2",
+			Release: "RKE2 can't hand over its chart while it runs, and `disable: rke2-coredns` uninstalls it; " +
+				"set coredns: {enabled: false} for this cluster, or disable it in a maintenance window and run `fleet up`",
+		}, true
+	}
+	hash, annotations := object.GetLabels()[objectSetLabel], object.GetAnnotations()
+	if hash == "" {
+		return Controller{}, false
+	}
+	if !strings.HasPrefix(annotations["objectset.rio.cattle.io/owner-gvk"], "k3s.cattle.io/") {
+		return Controller{
+			Name:    "Rancher Fleet",
+			Release: "set keepResources: true on its GitRepo or bundle, and only then remove the bundle; " + removeLabel(objectSetLabel),
+		}, true
+	}
+	file := annotations["objectset.rio.cattle.io/owner-name"] + ".yaml.skip"
+	return Controller{
+		Name: "k3s or RKE2",
+		Release: fmt.Sprintf("on every server, create the empty file %q in /var/lib/rancher/k3s/server/manifests (or rke2 for k3s); "+
+			"don't use --disable, which deletes the objects; then run "+
+			"`kubectl label -n %s deploy,svc,cm,sa,clusterrole,clusterrolebinding -l %s=%s %[3]s-`",
+			file, cmp.Or(object.GetNamespace(), metav1.NamespaceSystem), objectSetLabel, hash),
+	}, true
+}
+
+// addonManager ignores the mode EnsureExists, in which an object is only created when it is missing.
+func addonManager(object metav1.Object) (Controller, bool) {
+	const mode = "addonmanager.kubernetes.io/mode"
+	return Controller{
+		Name: "the platform's kube-addon-manager",
+		Release: "on GKE and AKS it can't be made to let go, so set enabled: false for this add-on on this cluster; " +
+			"on a control plane of your own, change the label " + mode + " to EnsureExists, in /etc/kubernetes/addons and on the objects",
+	}, object.GetLabels()[mode] == "Reconcile"
+}
+
+// eks goes by the server-side apply with which EKS manages an add-on. The eks.amazonaws.com
+// labels say nothing: a CoreDNS that was released, or never managed, has them too.
+func eks(object metav1.Object) (Controller, bool) {
+	return Controller{
+			Name: "an EKS managed add-on",
+			Release: "run `aws eks delete-addon --cluster-name CLUSTER --addon-name ADDON --preserve` (without --preserve it deletes the objects); " +
+				"if the field manager eks is still on them once the add-on is gone, clear it, for CoreDNS with " +
+				"`kubectl get -n kube-system deploy,svc,cm,sa,pdb,clusterrole,clusterrolebinding -l 'eks.amazonaws.com/component in (coredns,kube-dns)' -o name" +
+				" | xargs kubectl -n kube-system " + clearFieldManagers + "`",
+		}, slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+			return entry.Manager == "eks" && entry.Operation == metav1.ManagedFieldsOperationApply
+		})
+}
+
+func kOps(object metav1.Object) (Controller, bool) {
+	const label = "addon.kops.k8s.io/name"
+	return Controller{
+		Name: "kOps",
+		Release: "for cert-manager, set spec.certManager.managed: false in the cluster's spec and run `kops update cluster`; " + removeLabel(label) +
+			". kOps keeps applying its CoreDNS, so set coredns: {enabled: false} for this cluster",
+	}, object.GetLabels()[label] != ""
+}
+
+func owner(object metav1.Object) (Controller, bool) {
+	reference := metav1.GetControllerOf(object)
+	if reference == nil {
+		return Controller{}, false
+	}
+	return Controller{
+		Name:    fmt.Sprintf("the controller of %s %q", reference.Kind, reference.Name),
+		Release: "stop that controller, and delete the owner with `kubectl delete --cascade=orphan`, which leaves the objects running",
+	}, true
+}
+
+func removeLabel(key string) string {
+	return "then remove the label " + key + " from the add-on's objects"
+}
