@@ -83,12 +83,12 @@ func Up(ctx context.Context, dir string, serve *exec.Cmd) error {
 	go func() { exited <- serve.Wait() }()
 	for {
 		select {
-		case err := <-exited:
+		case <-exited:
 			_ = clearIfStopped(h)
 			// The file is gone by now, but still open.
 			output, _ := io.ReadAll(io.NewSectionReader(log, 0, 1<<20))
 			if len(output) == 0 {
-				return fmt.Errorf("the sandbox stopped without a reason: %w", errors.Join(err, io.ErrUnexpectedEOF))
+				output = []byte(serve.ProcessState.String())
 			}
 			return fmt.Errorf("the sandbox didn't start: %s", process.Tail(string(output), 20))
 		case <-ctx.Done():
@@ -121,7 +121,7 @@ func Running(dir string) ([]string, bool) {
 // killed. Where there is none, it does nothing.
 func Down(ctx context.Context, dir string) error {
 	h, err := homeAt(dir)
-	if err != nil {
+	if err != nil || !exists(h.private()) {
 		return err
 	}
 	// One that is still starting listens only when it is ready, so keep asking.
