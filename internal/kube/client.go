@@ -52,6 +52,10 @@ func New(config *rest.Config) (*Client, error) {
 	config.UserAgent = Manager
 	config.QPS = -1 // the server's priority and fairness does the limiting
 	config.WarningHandler = rest.NoWarnings{}
+	if config.Proxy == nil {
+		// Naming the default keeps client-go from sharing the transport, and keeping it for ever.
+		config.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
+	}
 
 	// The timeouts go beneath the credentials, so a slow login doesn't count against the server.
 	retry := &retrying{}

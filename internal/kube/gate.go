@@ -33,6 +33,7 @@ type Gate struct {
 	proxy     *httputil.ReverseProxy
 	shortcuts *shortcuts
 	lenient   atomic.Bool
+	troubled  atomic.Bool
 }
 
 // OpenGate serves until ctx ends or Close is called.
@@ -53,7 +54,18 @@ func (c *Client) OpenGate(ctx context.Context) (*Gate, error) {
 		Transport:     gate.shortcuts,
 		FlushInterval: -1,
 		ErrorLog:      silent,
-		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { refuse(w, err.Error()) },
+		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
+			if r.Context().Err() == nil {
+				gate.troubled.Store(true)
+			}
+			refuse(w, err.Error())
+		},
+		ModifyResponse: func(r *http.Response) error {
+			if r.StatusCode == http.StatusUnauthorized || overloaded(r) {
+				gate.troubled.Store(true)
+			}
+			return nil
+		},
 	}
 	gate.server = &http.Server{
 		Handler:           gate,
@@ -68,6 +80,10 @@ func (c *Client) OpenGate(ctx context.Context) (*Gate, error) {
 
 // Close cuts off every request, running ones too.
 func (g *Gate) Close() { _ = g.server.Close() }
+
+// Troubled tells whether the API server has failed a request for reasons of its own,
+// in which case Helm's failure is no verdict on the change.
+func (g *Gate) Troubled() bool { return g.troubled.Load() }
 
 // Validate says whether the API server should refuse an object with an unknown field,
 // which it does unless told otherwise. Helm 3 leaves that check to the server and then

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -18,8 +17,8 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 	"k8s.io/client-go/transport"
-	netutils "k8s.io/utils/net"
 
+	"fleet/internal/config"
 	"fleet/internal/secret"
 )
 
@@ -114,11 +113,9 @@ func (l *oidcLogin) tokenEndpoint(ctx context.Context, web *http.Client) (string
 	return provider.TokenEndpoint, requireTLS("the provider's token_endpoint", provider.TokenEndpoint)
 }
 
-// requireTLS refuses an address to which credentials would travel in the clear.
 func requireTLS(what, address string) error {
-	at, err := url.Parse(address)
-	if err == nil && (at.Scheme == "https" || at.Scheme == "http" && (at.Hostname() == "localhost" || netutils.ParseIPSloppy(at.Hostname()).IsLoopback())) {
-		return nil
+	if err := config.CheckCredentialURL(address); err != nil {
+		return fmt.Errorf("%s: %w", what, err)
 	}
-	return fmt.Errorf("%s must be an https:// address", what)
+	return nil
 }

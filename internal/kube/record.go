@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
@@ -49,6 +50,8 @@ type Entry struct {
 	Destroyed bool `json:"destroyed,omitempty"`
 	// ServiceIPs are where a deleted Service must come back: the kubelets know CoreDNS by its address.
 	ServiceIPs map[string][]string `json:"serviceIPs,omitempty"`
+	// CRDs holds, for each CRD, the UID and generation at which its spec was seen to match a manifest.
+	CRDs map[string]string `json:"crds,omitempty"`
 	// Extras holds the fingerprint of each object applied beside the release.
 	Extras map[string]string `json:"extras,omitempty"`
 }
@@ -62,14 +65,14 @@ type Applied struct {
 	SecretPaths [][]string `json:"secretPaths,omitempty"`
 	// Manifest is the fingerprint of the stored manifest. A render that matches saves downloading it.
 	Manifest string `json:"manifest,omitempty"`
-	// CRDs holds the UID and generation at which each CRD's spec was seen to match the manifest.
-	CRDs map[string]string `json:"crds,omitempty"`
 	// Probed is set when the probes have passed since the last write.
 	Probed bool `json:"probed,omitempty"`
 	// Verified is set when they have also passed after the soak. It makes this a revision to go back to.
 	Verified bool `json:"verified,omitempty"`
-	// Soaks is set for a revision that must sit out its wave's soak to be verified.
-	Soaks bool `json:"soaks,omitempty"`
+	// Deployed is when Helm was seen to have finished. The soak counts from it.
+	Deployed time.Time `json:"deployed,omitzero"`
+	// Run is the same for the revisions that one command made.
+	Run string `json:"run,omitempty"`
 	// Adopted marks a revision that someone else wrote.
 	Adopted bool       `json:"adopted,omitempty"`
 	Audit   plan.Audit `json:"audit"`
@@ -133,9 +136,6 @@ func (e *Entry) LastVerified(before int) *Applied {
 // Intend notes the revision that is about to be written.
 func (e *Entry) Intend(next *Applied) {
 	e.Revisions = slices.DeleteFunc(e.Revisions, func(a *Applied) bool { return a.Status.Revision >= next.Status.Revision })
-	for _, earlier := range e.Revisions {
-		earlier.CRDs = nil
-	}
 	verified := e.LastVerified(next.Status.Revision)
 	e.Revisions = append(e.Revisions, next)
 	if len(e.Revisions) > keptRevisions {

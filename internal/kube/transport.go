@@ -125,6 +125,10 @@ func (t *retrying) worthRetrying(request *http.Request, response *http.Response,
 	if response.StatusCode == http.StatusUnauthorized {
 		return first // the refusal has made the credential's source renew it
 	}
+	return overloaded(response)
+}
+
+func overloaded(response *http.Response) bool {
 	return response.StatusCode == http.StatusTooManyRequests || response.StatusCode >= http.StatusInternalServerError
 }
 

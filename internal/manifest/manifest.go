@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
+	sigsyaml "sigs.k8s.io/yaml"
 
 	"fleet/internal/memo"
 )
@@ -46,7 +47,8 @@ type Object struct {
 	Ref
 	Labels, Annotations map[string]string
 	// Text is the YAML as it was rendered, without Helm's "# Source" line.
-	Text string
+	Text   string
+	Digest [sha256.Size]byte
 
 	content func() (map[string]any, error)
 }
@@ -101,6 +103,32 @@ func Parse(text string) (Set, error) {
 	return set, nil
 }
 
+// From turns decoded objects into a set.
+func From(contents ...map[string]any) (Set, error) {
+	var set Set
+	for _, content := range contents {
+		text, err := sigsyaml.Marshal(content)
+		if err != nil {
+			return nil, err
+		}
+		object, err := shared(string(text))
+		if err != nil {
+			return nil, err
+		}
+		set = append(set, object)
+	}
+	return set, nil
+}
+
+// String is the set as a stream of YAML documents.
+func (s Set) String() string {
+	var text strings.Builder
+	for _, object := range s {
+		text.WriteString("---\n" + strings.TrimSuffix(object.Text, "\n") + "\n")
+	}
+	return text.String()
+}
+
 // split cuts at "---" lines, as Helm does, but without its regular expression,
 // which takes longer than rendering the chart.
 func split(text string) []string {
@@ -123,17 +151,18 @@ func split(text string) []string {
 var recent = memo.New[[sha256.Size]byte, *Object](1024)
 
 func shared(text string) (*Object, error) {
+	digest := sha256.Sum256([]byte(text))
 	// The copy keeps a small document from holding on to its whole manifest.
-	return recent.Get(sha256.Sum256([]byte(text)), func() (*Object, error) { return parse(strings.Clone(text)) })
+	return recent.Get(digest, func() (*Object, error) { return parse(strings.Clone(text), digest) })
 }
 
-func parse(text string) (*Object, error) {
+func parse(text string, digest [sha256.Size]byte) (*Object, error) {
 	decode := func(text string) (map[string]any, error) {
 		var content map[string]any
 		err := yaml.Unmarshal([]byte(text), &content)
 		return content, err
 	}
-	object := &Object{Text: text, content: sync.OnceValues(func() (map[string]any, error) { return decode(text) })}
+	object := &Object{Text: text, Digest: digest, content: sync.OnceValues(func() (map[string]any, error) { return decode(text) })}
 
 	var head map[string]any
 	var err error

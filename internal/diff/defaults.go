@@ -1,0 +1,65 @@
+package diff
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// serverDefaults are the values that an API server fills in, by field name. It
+// credits them to whoever wrote the object, so managedFields can't tell them from edits.
+// One that is missing here counts as drift only if somebody other than fleet is credited with it.
+var serverDefaults = map[string][]string{
+	// Workloads
+	"progressDeadlineSeconds": {"600"}, "revisionHistoryLimit": {"10"}, "maxSurge": {"25%", "0"}, "maxUnavailable": {"25%", "1"},
+	"type": {"RollingUpdate", "ClusterIP", "Opaque", ""}, "minReplicas": {"1"},
+	// Pods
+	"dnsPolicy": {"ClusterFirst"}, "restartPolicy": {"Always"}, "schedulerName": {"default-scheduler"},
+	"terminationGracePeriodSeconds": {"30"}, "securityContext": {"map[]"}, "resources": {"map[]"}, "metadata": {"map[]"},
+	"imagePullPolicy": {"IfNotPresent", "Always"}, "terminationMessagePath": {"/dev/termination-log"}, "terminationMessagePolicy": {"File"},
+	"scheme": {"HTTP"}, "path": {"/"}, "service": {""}, "periodSeconds": {"10"}, "successThreshold": {"1"}, "failureThreshold": {"3"},
+	"timeoutSeconds": {"1", "10"}, "defaultMode": {"420"}, "apiVersion": {"v1"}, "divisor": {"0"}, "expirationSeconds": {"3600"},
+	// Services
+	"protocol": {"TCP"}, "sessionAffinity": {"None"}, "internalTrafficPolicy": {"Cluster"}, "externalTrafficPolicy": {"Cluster"},
+	"allocateLoadBalancerNodePorts": {"true"}, "ipFamilyPolicy": {"SingleStack"},
+	// Webhooks, RBAC and CRDs
+	"matchPolicy": {"Equivalent"}, "failurePolicy": {"Fail"}, "reinvocationPolicy": {"Never"}, "scope": {"*"}, "port": {"443"},
+	"namespaceSelector": {"map[]"}, "objectSelector": {"map[]"}, "apiGroup": {"rbac.authorization.k8s.io", ""}, "strategy": {"None"},
+}
+
+// derived are the fields that an API server allocates, or works out from others.
+var derived = []string{
+	"clusterIP", "clusterIPs", "ipFamilies", "nodePort", "healthCheckNodePort",
+	"serviceAccount", "listKind", "singular", "policyTypes",
+}
+
+func isServerDefault(path Path, value any) bool {
+	if slices.Contains([]string{"data", "binaryData", "nodeSelector", "selector", "matchLabels"}, path.back(1)) {
+		return false // users' own keys
+	}
+	return slices.Contains(derived, path.back(0)) || slices.Contains(serverDefaults[path.back(0)], fmt.Sprint(value))
+}
+
+func isAutoscaler(manager string) bool {
+	return manager == "kube-controller-manager" || strings.Contains(manager, "autoscaler") || strings.HasPrefix(manager, "keda")
+}
+
+// withAKS adds to a webhook's wanted namespaceSelector the terms that AKS has put in the live one.
+func withAKS(have, want any) any {
+	live, _ := have.(map[string]any)
+	terms, _ := live["matchExpressions"].([]any)
+	wanted, _ := want.(map[string]any)
+	wantedTerms, _ := wanted["matchExpressions"].([]any)
+	all := slices.Clone(wantedTerms)
+	for i, term := range terms {
+		fields, _ := term.(map[string]any)
+		byAKS := fields["key"] == "control-plane" || fields["key"] == "kubernetes.azure.com/managedby"
+		if byAKS && !slices.ContainsFunc(wantedTerms, func(t any) bool { return equal(t, term) }) {
+			all = slices.Insert(all, min(i, len(all)), term)
+		}
+	}
+	if len(all) == len(wantedTerms) {
+		return want
+	}
+	return map[string]any{"matchExpressions": all, "matchLabels": wanted["matchLabels"]}
+}

@@ -1,0 +1,137 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"strings"
+
+	"fleet/internal/plan"
+	"fleet/internal/rollout"
+)
+
+// keptHistory is how many updates of a stack stay in the backend. Pulumi itself prunes none.
+const keptHistory = 10
+
+// Stacks lists the fleet's stacks by their file names; Pulumi's own listing reads every one.
+func (e *Engine) Stacks(ctx context.Context) ([]string, error) {
+	keys, err := e.list(ctx, e.stacksPrefix())
+	var names []string
+	for _, key := range keys {
+		if name, ok := strings.CutSuffix(path.Base(key), ".json"); ok {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+// Read returns what a stack says, with nothing to decrypt.
+func (e *Engine) Read(ctx context.Context, stack string) (plan.Stack, error) {
+	locked, err := e.locked()
+	if err != nil {
+		return plan.Stack{}, err
+	}
+	state, err := e.load(ctx, stack)
+	if err != nil {
+		return plan.Stack{}, err
+	}
+	summary := state.summary()
+	_, cleared := e.cleared.Load(stack)
+	summary.Interrupted = summary.Interrupted || locked[stack] && !cleared
+	return summary, nil
+}
+
+// lockedStacks asks once for the whole fleet.
+func (e *Engine) lockedStacks(ctx context.Context) (map[string]bool, error) {
+	keys, err := e.list(ctx, e.locksPrefix())
+	locked := map[string]bool{}
+	for _, key := range keys {
+		locked[path.Base(path.Dir(key))] = true
+	}
+	return locked, err
+}
+
+func (e *Engine) load(ctx context.Context, stack string) (*checkpoint, error) {
+	key := e.checkpointKey(stack)
+	data, err := e.read(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	state, err := decodeCheckpoint(e.Project, stack, data)
+	if err != nil {
+		return nil, fmt.Errorf("the checkpoint %s in %s is corrupt (%w); restore it, or delete it and `fleet up` rebuilds it from the cluster",
+			key, e.shown(), err)
+	}
+	return state, nil
+}
+
+func (e *Engine) save(ctx context.Context, state *checkpoint) error {
+	data, err := state.encode()
+	if err != nil {
+		return err
+	}
+	return e.write(ctx, e.checkpointKey(state.stack), data)
+}
+
+// Mend makes a stack true to its cluster. Whoever holds the cluster's Lease knows
+// that any lock on the stack was left by a dead run.
+func (e *Engine) Mend(ctx context.Context, truth rollout.Truth) error {
+	state, changed, err := e.mended(ctx, truth)
+	if err != nil || !changed {
+		return err
+	}
+	return e.save(ctx, state)
+}
+
+func (e *Engine) mended(ctx context.Context, truth rollout.Truth) (state *checkpoint, changed bool, err error) {
+	chosen, err := e.prepare()
+	if err != nil {
+		return nil, false, err
+	}
+	if err := e.prune(ctx, e.locksPrefix()+truth.Stack+"/", 0); err != nil {
+		return nil, false, err
+	}
+	e.cleared.Store(truth.Stack, true)
+	if state, err = e.load(ctx, truth.Stack); err != nil {
+		return nil, false, err
+	}
+	if state.SecretsProviders == nil {
+		state.SecretsProviders = chosen
+	}
+	changed, err = state.mend(truth)
+	return state, changed, err
+}
+
+// Remove deletes a stack and its history.
+func (e *Engine) Remove(ctx context.Context, stack string) error {
+	for _, prefix := range []string{e.historyPrefix(stack), e.locksPrefix() + stack + "/"} {
+		if err := e.prune(ctx, prefix, 0); err != nil {
+			return err
+		}
+	}
+	key := e.checkpointKey(stack)
+	return e.delete(ctx, e.ownKey("notes", stack+".json"), key+".bak", strings.TrimSuffix(key, ".json")+".pulumi-tags", key)
+}
+
+// Notes returns, by add-on, how changes have fared on a cluster.
+func (e *Engine) Notes(ctx context.Context, stack string) (map[string]plan.Note, error) {
+	notes := map[string]plan.Note{}
+	data, err := e.read(ctx, e.ownKey("notes", stack+".json"))
+	if data != nil && json.Unmarshal(data, &notes) != nil {
+		return map[string]plan.Note{}, nil // no note passes no wave, and the cluster's own shard writes it again
+	}
+	return notes, err
+}
+
+// SaveNotes replaces a cluster's notes.
+func (e *Engine) SaveNotes(ctx context.Context, stack string, notes map[string]plan.Note) error {
+	if err := e.makeLocalDir(); err != nil {
+		return err
+	}
+	data, err := json.Marshal(notes)
+	if err != nil {
+		return err
+	}
+	return e.write(ctx, e.ownKey("notes", stack+".json"), data)
+}

@@ -1,0 +1,104 @@
+// Package stacks offers CoreDNS and cert-manager as Pulumi component resources,
+// for anyone's own Go program, and the program that fleet runs for each cluster.
+package stacks
+
+import (
+	"errors"
+	"fmt"
+
+	helm "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/helm/v3"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"fleet/internal/addon"
+	"fleet/internal/values"
+	"fleet/stacks/certmanager"
+	"fleet/stacks/coredns"
+	"fleet/stacks/helmopts"
+)
+
+// ReleaseStatusOutput is a release's name, namespace, chart, version, appVersion, revision and status.
+type ReleaseStatusOutput = helm.ReleaseStatusOutput
+
+// CoreDNS is a Helm release of CoreDNS.
+type CoreDNS struct {
+	pulumi.ResourceState
+	Status ReleaseStatusOutput `pulumi:"status"`
+}
+
+// CoreDNSArgs are the settings of the same name in fleet.yaml.
+type CoreDNSArgs struct {
+	coredns.Settings
+	// Values are raw chart values that may hold Outputs. They are merged over all others.
+	Values pulumi.MapInput
+}
+
+// NewCoreDNS installs CoreDNS. With no args it is the official chart with two replicas in kube-system.
+func NewCoreDNS(ctx *pulumi.Context, name string, args *CoreDNSArgs, opts ...pulumi.ResourceOption) (*CoreDNS, error) {
+	if args == nil {
+		args = &CoreDNSArgs{}
+	}
+	component := &CoreDNS{}
+	var err error
+	component.Status, err = register(ctx, "coredns", name, component, args.HelmOptions, args.Settings.Values, args.Values, opts)
+	return component, err
+}
+
+// CertManager is a Helm release of cert-manager.
+type CertManager struct {
+	pulumi.ResourceState
+	Status ReleaseStatusOutput `pulumi:"status"`
+}
+
+// CertManagerArgs are the settings of certManager in fleet.yaml.
+type CertManagerArgs struct {
+	certmanager.Settings
+	// Values are raw chart values that may hold Outputs. They are merged over all others.
+	Values pulumi.MapInput
+}
+
+// NewCertManager installs cert-manager. With no args it is the official chart with its CRDs, in cert-manager.
+func NewCertManager(ctx *pulumi.Context, name string, args *CertManagerArgs, opts ...pulumi.ResourceOption) (*CertManager, error) {
+	if args == nil {
+		args = &CertManagerArgs{}
+	}
+	if len(args.ClusterIssuers)+len(args.IssuerSecrets) > 0 {
+		return nil, errors.New("clusterIssuers and issuerSecrets work in fleet.yaml; in a program, create them as resources that depend on this one")
+	}
+	component := &CertManager{}
+	var err error
+	component.Status, err = register(ctx, "certManager", name, component, args.HelmOptions, args.Settings.Values, args.Values, opts)
+	return component, err
+}
+
+func register(ctx *pulumi.Context, key, name string, component pulumi.ComponentResource, options helmopts.Options,
+	settings func() (map[string]any, error), late pulumi.MapInput, opts []pulumi.ResourceOption,
+) (ReleaseStatusOutput, error) {
+	kind, _ := addon.Named(key)
+	typed, err := settings()
+	if err = errors.Join(err, options.Validate()); err != nil {
+		return ReleaseStatusOutput{}, fmt.Errorf("%s: %w", name, err)
+	}
+	if late == nil {
+		late = pulumi.Map{}
+	}
+	merged := late.ToMapOutput().ApplyT(func(late map[string]any) (map[string]any, error) {
+		all := values.Merge(values.FromAny(typed, values.Origin{}), values.FromAny(late, values.Origin{}))
+		var dropped []error
+		all.Walk(func(path values.Path, leaf *values.Node) {
+			if leaf.Any() == nil {
+				dropped = append(dropped, fmt.Errorf("%s: %s is null, which Pulumi's provider drops, so the chart's default would stay", name, path))
+			}
+		})
+		merged, _ := all.Any().(map[string]any)
+		return merged, errors.Join(dropped...)
+	}).(pulumi.MapOutput)
+
+	if err := ctx.RegisterComponentResource(kind.Component, name, component, opts...); err != nil {
+		return ReleaseStatusOutput{}, err
+	}
+	release, err := helm.NewRelease(ctx, name, releaseArgs(withDefaults(options, kind), merged), pulumi.Parent(component))
+	if err != nil {
+		return ReleaseStatusOutput{}, err
+	}
+	return release.Status, ctx.RegisterResourceOutputs(component, pulumi.Map{"status": release.Status})
+}

@@ -1,0 +1,122 @@
+package stacks
+
+import (
+	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
+	helm "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/helm/v3"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleet/internal/addon"
+	"fleet/stacks/helmopts"
+)
+
+// ProviderName is the name of a cluster's provider resource, and of the context that it uses.
+const ProviderName = "cluster"
+
+// Cluster is the program that fleet runs for one cluster.
+type Cluster struct {
+	// ID is the UID of kube-system. With it, a new address or credential replaces nothing.
+	ID string
+	// Steps run one after the other. Target the update at them, or it would delete what they leave out.
+	Steps []Step
+	// Outputs are the stack's outputs so far, since an update replaces them all.
+	Outputs map[string]any
+}
+
+// Step installs or upgrades one add-on, and then applies the objects that go beside it.
+type Step struct {
+	// Addon is "coredns" or "certManager".
+	Addon string
+	// Release is nil to leave the release as it is.
+	Release *helmopts.Options
+	Extras  []*unstructured.Unstructured
+	// Before and After are called around the release. An error from either ends the program.
+	Before, After func() error
+}
+
+// Run is the pulumi.RunFunc.
+func (c Cluster) Run(ctx *pulumi.Context) error {
+	for name, output := range c.Outputs {
+		ctx.Export(name, pulumi.Any(output))
+	}
+	provider, err := kubernetes.NewProvider(ctx, ProviderName, &kubernetes.ProviderArgs{
+		ClusterIdentifier: pulumi.String(c.ID),
+		Context:           pulumi.String(ProviderName),
+		// Given a kubeconfig, the provider leaves a copy in the temp directory; left unset,
+		// the SDK fills it and the rest from this process's environment.
+		Kubeconfig:            pulumi.String(""),
+		EnableServerSideApply: pulumi.Bool(true),
+		EnableSecretMutable:   pulumi.Bool(true),
+		DeleteUnreachable:     pulumi.Bool(false),
+		SkipUpdateUnreachable: pulumi.Bool(false),
+	})
+	if err != nil {
+		return err
+	}
+	for _, step := range c.Steps {
+		if err := step.run(ctx, provider); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s Step) run(ctx *pulumi.Context, provider *kubernetes.Provider) error {
+	kind, _ := addon.Named(s.Addon)
+	var component pulumi.ResourceState
+	if err := ctx.RegisterComponentResource(kind.Component, s.Addon, &component, pulumi.Providers(provider)); err != nil {
+		return err
+	}
+	if s.Release != nil {
+		if err := s.Before(); err != nil {
+			return err
+		}
+		release, err := helm.NewRelease(ctx, s.Addon, releaseArgs(*s.Release, pulumi.ToMap(s.Release.Values)),
+			pulumi.Parent(&component), pulumi.Protect(true))
+		if err != nil {
+			return err
+		}
+		if _, err := internals.UnsafeAwaitOutput(ctx.Context(), release.Status); err != nil {
+			return err
+		}
+		ctx.Export(s.Addon, release.Status)
+		if err := ctx.RegisterResourceOutputs(&component, pulumi.Map{"status": release.Status}); err != nil {
+			return err
+		}
+		if err := s.After(); err != nil {
+			return err
+		}
+	}
+	for _, object := range s.Extras {
+		var resource pulumi.CustomResourceState
+		err := ctx.RegisterResource(ExtraType(object), object.GetName(), extraInputs(object), &resource,
+			pulumi.Parent(&component), pulumi.RetainOnDelete(true), pulumi.AdditionalSecretOutputs([]string{"data", "spec"}))
+		if err != nil {
+			return err
+		}
+		if _, err := internals.UnsafeAwaitOutput(ctx.Context(), resource.ID()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ExtraType is the Pulumi type of an object that goes beside a release.
+func ExtraType(object *unstructured.Unstructured) string {
+	if object.GroupVersionKind().Group == "" {
+		return "kubernetes:core/" + object.GetAPIVersion() + ":" + object.GetKind()
+	}
+	return "kubernetes:" + object.GetAPIVersion() + ":" + object.GetKind()
+}
+
+func extraInputs(object *unstructured.Unstructured) pulumi.Map {
+	inputs := pulumi.Map{}
+	for key, value := range object.Object {
+		inputs[key] = pulumi.Any(value)
+		if key != "apiVersion" && key != "kind" && key != "metadata" {
+			inputs[key] = pulumi.ToSecret(inputs[key])
+		}
+	}
+	return inputs
+}
