@@ -75,7 +75,7 @@ func (v *review) addInvalidIssuers(schema *issuerSchema) {
 	for _, issuer := range v.Extras.OfKind(clusterIssuerKind) {
 		content, _ := issuer.Content() // only a CRD is left to decode by now
 		if faults := schema.faults(content); len(faults) > 0 {
-			v.add(invalidIssuer, settings{"clusterIssuers." + issuer.Name, "clusterIssuers"},
+			v.add(invalidIssuer, settings{"clusterIssuers." + issuer.Name},
 				fmt.Sprintf("ClusterIssuer %s doesn't fit its CRD: %s", issuer.Name, strings.Join(faults, "; ")),
 				"Correct it; `kubectl explain clusterissuer.spec` lists the fields.")
 		}

@@ -49,12 +49,11 @@ func (d coreDNS) serverSettings(i int, below string) settings {
 			i-- // an import, which extraConfig writes
 		}
 	}
-	server := fmt.Sprintf("servers.[%d]", i)
-	return settings{server + "." + below, server, "servers"}
+	return settings{fmt.Sprintf("servers.%d.%s", i, below)}
 }
 
 func (d coreDNS) pluginSettings(server, plugin int) settings {
-	return d.serverSettings(server, fmt.Sprintf("plugins.[%d]", plugin))
+	return d.serverSettings(server, fmt.Sprintf("plugins.%d", plugin))
 }
 
 func (v *review) checkPlugins(d coreDNS) {
@@ -81,7 +80,7 @@ func (v *review) checkPlugins(d coreDNS) {
 
 func fixPluginName(name string) string {
 	const custom = "If your image has this plugin, add allow: [" + unknownPlugin + "]."
-	distance := func(plugin string) int { return levenshtein.Distance(name, plugin, levenshtein.NewParams().MaxCost(3)) }
+	distance := func(plugin string) int { return levenshtein.Distance(name, plugin, nil) }
 	if nearest := slices.MinFunc(stockPlugins, func(a, b string) int { return distance(a) - distance(b) }); distance(nearest) <= 2 {
 		return fmt.Sprintf("Did you mean %q? %s", nearest, custom)
 	}

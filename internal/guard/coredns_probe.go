@@ -82,7 +82,10 @@ func probeDNS(ctx context.Context, c *kube.Client, t Target) error {
 			return nil
 		}
 		return all(pods[:min(len(pods), maxPodsAsked)], func(pod string) error {
-			if err := askPod(ctx, c, d.service.Namespace, pod, port, questions); err != nil {
+			err := withTunnel(ctx, c, d.service.Namespace, pod, func(through *tunnel) error {
+				return all(questions, func(q question) error { return q.ask(through, port) })
+			})
+			if err != nil {
 				return fmt.Errorf("asking pod %s: %w", pod, err)
 			}
 			return nil
@@ -178,24 +181,17 @@ func (d coreDNS) onPort(port int) coreDNS {
 	return d
 }
 
-func askPod(ctx context.Context, c *kube.Client, namespace, pod string, port int, questions []question) error {
-	tunnel, err := openTunnel(ctx, c, namespace, pod)
-	if err != nil {
-		return unchecked(err)
-	}
-	defer tunnel.close()
-	return all(questions, func(q question) (err error) {
-		for _, kind := range q.types {
-			var answer *dns.Msg
-			if answer, err = tunnel.exchange(ctx, port, new(dns.Msg).SetQuestion(dns.Fqdn(q.name), kind)); err != nil {
-				return fmt.Errorf("%s: %w", q.name, err)
-			}
-			if err = q.judge(answer); err == nil || answer.Rcode != dns.RcodeSuccess {
-				break
-			}
+func (q question) ask(through *tunnel, port int) (err error) {
+	for _, kind := range q.types {
+		var answer *dns.Msg
+		if answer, err = through.exchange(port, new(dns.Msg).SetQuestion(dns.Fqdn(q.name), kind)); err != nil {
+			return fmt.Errorf("%s: %w", q.name, err)
 		}
-		return err
-	})
+		if err = q.judge(answer); err == nil || answer.Rcode != dns.RcodeSuccess {
+			break
+		}
+	}
+	return err
 }
 
 func (q question) judge(answer *dns.Msg) error {

@@ -20,7 +20,7 @@ import (
 	"fleet/internal/kube"
 )
 
-const tunnelTimeout = 15 * time.Second
+const tunnelTimeout = 30 * time.Second
 
 // tunnel is a port-forward to one pod. Unlike kubectl's, it listens on no local port.
 type tunnel struct {
@@ -28,8 +28,33 @@ type tunnel struct {
 	requests   atomic.Int64
 }
 
+// withTunnel runs use on a tunnel to a pod. Neither dialing nor opening a stream
+// heeds a context, so work that hangs is left behind to end by itself.
+func withTunnel(ctx context.Context, c *kube.Client, namespace, pod string, use func(*tunnel) error) error {
+	ctx, cancel := context.WithTimeout(ctx, tunnelTimeout)
+	defer cancel()
+	result := make(chan error, 1)
+	go func() {
+		t, err := openTunnel(c, namespace, pod)
+		if err != nil {
+			result <- unchecked(fmt.Errorf("port-forward: %w", err))
+			return
+		}
+		context.AfterFunc(ctx, func() { _ = t.connection.Close() })
+		result <- use(t)
+	}()
+	select {
+	case err := <-result:
+		if ctx.Err() == nil {
+			return err
+		}
+	case <-ctx.Done():
+	}
+	return unchecked(fmt.Errorf("port-forward: %w", ctx.Err()))
+}
+
 // openTunnel tries WebSocket and then SPDY, as kubectl does: some gateways pass only one of them.
-func openTunnel(ctx context.Context, c *kube.Client, namespace, pod string) (*tunnel, error) {
+func openTunnel(c *kube.Client, namespace, pod string) (*tunnel, error) {
 	address := c.Typed().CoreV1().RESTClient().Post().Namespace(namespace).Resource("pods").Name(pod).SubResource("portforward").URL()
 	transport, upgrader, err := spdy.RoundTripperFor(c.Config)
 	if err != nil {
@@ -41,41 +66,18 @@ func openTunnel(ctx context.Context, c *kube.Client, namespace, pod string) (*tu
 	}
 	dialer := portforward.NewFallbackDialer(webSocket, spdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, address),
 		func(err error) bool { return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err) })
-
-	// The dialers take no context, so a dial that hangs is left behind, and closed if it ever ends.
-	ctx, cancel := context.WithTimeout(ctx, tunnelTimeout)
-	defer cancel()
-	opened, failed := make(chan *tunnel), make(chan error, 1)
-	go func() {
-		connection, _, err := dialer.Dial(portforward.PortForwardProtocolV1Name)
-		if err != nil {
-			failed <- err
-			return
-		}
-		select {
-		case opened <- &tunnel{connection: connection}:
-		case <-ctx.Done():
-			_ = connection.Close()
-		}
-	}()
-	select {
-	case t := <-opened:
-		return t, nil
-	case err = <-failed:
-	case <-ctx.Done():
-		err = ctx.Err()
+	connection, _, err := dialer.Dial(portforward.PortForwardProtocolV1Name)
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("port-forward: %w", err)
+	return &tunnel{connection: connection}, nil
 }
 
-func (t *tunnel) close() { _ = t.connection.Close() }
-
 // exchange asks one question over TCP.
-func (t *tunnel) exchange(ctx context.Context, port int, query *dns.Msg) (*dns.Msg, error) {
+func (t *tunnel) exchange(port int, query *dns.Msg) (*dns.Msg, error) {
 	headers := http.Header{}
 	headers.Set(corev1.PortHeader, strconv.Itoa(port))
 	headers.Set(corev1.PortForwardRequestIDHeader, strconv.FormatInt(t.requests.Add(1), 10))
-	defer context.AfterFunc(ctx, t.close)()
 	var streams [2]httpstream.Stream
 	for i, kind := range []string{corev1.StreamTypeError, corev1.StreamTypeData} {
 		headers.Set(corev1.StreamType, kind)

@@ -72,7 +72,7 @@ var severities = map[string]plan.Severity{
 // Names lists every finding's name, in order.
 func Names() []string { return slices.Sorted(maps.Keys(severities)) }
 
-// settings are the chart values that may be behind a finding, likeliest first, each written "a.b.[0]".
+// settings are the chart values that may be behind a finding, likeliest first, each written "servers.0.port".
 type settings []string
 
 func (v *review) add(name string, behind settings, cause, fix string) {
@@ -85,15 +85,22 @@ func (v *review) add(name string, behind settings, cause, fix string) {
 	}
 }
 
-// locate returns the file:line of the first setting that has one.
+// locate returns the file:line of the first setting that the user wrote, or else of the nearest thing to one.
 func (v *review) locate(behind settings) string {
 	if v.Source == nil {
 		return ""
 	}
+	addon := v.Source()
+	nearest := addon
 	for _, setting := range behind {
-		if source := v.Source(strings.Split(setting, ".")...); source != "" {
+		path := strings.Split(setting, ".")
+		source := v.Source(path...)
+		if source != v.Source(path[:len(path)-1]...) {
 			return source
 		}
+		if nearest == addon {
+			nearest = source
+		}
 	}
-	return ""
+	return nearest
 }

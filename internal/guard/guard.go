@@ -17,7 +17,6 @@ import (
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
-	"fleet/internal/secret"
 )
 
 // Release is a wanted release, beside what it replaces.
@@ -35,7 +34,7 @@ type Release struct {
 	ServiceIPs map[string][]string
 	// Allow names the findings that are waived.
 	Allow []string
-	// Source gives the file:line of a chart value, or "". It may be nil.
+	// Source gives the file:line of a chart value, or else of the nearest one above it. It may be nil.
 	Source func(valuePath ...string) string
 }
 
@@ -138,5 +137,5 @@ func survey(ctx context.Context, base review, checks []liveCheck) ([]plan.Findin
 	return findings, nil
 }
 
-// isUnresolved tells whether text holds the placeholder of a secret, as it does in `fleet validate`.
-func isUnresolved(text string) bool { return strings.Contains(text, secret.Mask) }
+// isUnresolved tells whether text holds a placeholder such as (secret:env:TOKEN), as it does in `fleet validate`.
+func isUnresolved(text string) bool { return strings.Contains(text, "(secret:") }
