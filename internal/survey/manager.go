@@ -30,8 +30,8 @@ const (
 // its marks when it lets go, so each Release ends with removing the mark that was seen.
 func Manager(object *unstructured.Unstructured) (Controller, bool) {
 	for _, recognise := range []func(metav1.Object) (Controller, bool){flux, argoCD, rancher, addonManager, eks, kOps, owner} {
-		if controller, ok := recognise(object); ok {
-			return controller, true
+		if manager, ok := recognise(object); ok {
+			return manager, true
 		}
 	}
 	return Controller{}, false

@@ -1,0 +1,168 @@
+package survey
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/version"
+	serverinfo "k8s.io/apimachinery/pkg/version"
+
+	"fleet/internal/addon"
+	"fleet/internal/config"
+	"fleet/internal/kube"
+	"fleet/internal/manifest"
+	"fleet/stacks/certmanager"
+	"fleet/stacks/coredns"
+)
+
+const lookTimeout = 20 * time.Second
+
+// sighting is what a short look at a cluster shows.
+type sighting struct {
+	// uid is empty for a cluster that wasn't reached.
+	uid          string
+	distribution string
+	kubernetes   *version.Version
+	// running has the main object of each add-on that is there.
+	running map[*addon.Addon]*unstructured.Unstructured
+	err     error
+}
+
+func (s *sighting) look(ctx context.Context, connector *kube.Connector, name string) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, lookTimeout, fmt.Errorf("no answer in %s", lookTimeout))
+	defer cancel()
+	c, err := connector.Connect(ctx, config.Connection{Context: name})
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	if s.uid, err = c.Identify(ctx); err != nil {
+		return err
+	}
+
+	var server serverinfo.Info
+	answer, err := c.Typed().Discovery().RESTClient().Get().AbsPath("/version").DoRaw(ctx)
+	if err == nil {
+		err = json.Unmarshal(answer, &server)
+	}
+	if err == nil {
+		s.kubernetes, err = version.ParseGeneric(server.GitVersion)
+	}
+	if err != nil {
+		return fmt.Errorf("reading the Kubernetes version: %w", err)
+	}
+	if s.distribution, err = distributionOf(ctx, c, server.GitVersion); err != nil {
+		return err
+	}
+
+	deployments, err := listDeployments(ctx, c)
+	if err != nil {
+		return err
+	}
+	s.running = map[*addon.Addon]*unstructured.Unstructured{}
+	for _, kind := range addon.All {
+		var failure error
+		s.running[kind], failure = locate(ctx, c, kind, deployments)
+		err = errors.Join(err, failure)
+	}
+	return err
+}
+
+// distributionOf returns "" for a cluster that shows none of the known signs.
+func distributionOf(ctx context.Context, c *kube.Client, gitVersion string) (string, error) {
+	for _, name := range []string{"eks", "gke", "k3s", "rke2", "k0s"} {
+		if strings.Contains(gitVersion, "-"+name) || strings.Contains(gitVersion, "+"+name) {
+			return name, nil
+		}
+	}
+	nodes, err := c.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil && !apierrors.IsForbidden(err) {
+		return "", fmt.Errorf("listing nodes: %w", err)
+	}
+	if err == nil && len(nodes.Items) > 0 {
+		for _, sign := range [][2]string{
+			{"aks", "kubernetes.azure.com/cluster"}, {"doks", "doks.digitalocean.com/node-id"},
+			{"kops", "kops.k8s.io/instancegroup"}, {"microk8s", "microk8s.io/cluster"},
+		} {
+			if _, ok := nodes.Items[0].Labels[sign[1]]; ok {
+				return sign[0], nil
+			}
+		}
+	}
+	for _, sign := range []struct {
+		name   string
+		object manifest.Ref
+	}{
+		{"openshift", manifest.Ref{APIVersion: "v1", Kind: "Namespace", Name: "openshift-dns"}},
+		{"kubeadm", manifest.Ref{APIVersion: "v1", Kind: "ConfigMap", Name: "kubeadm-config"}},
+	} {
+		object, err := c.Get(ctx, sign.object, metav1.NamespaceSystem)
+		if object != nil {
+			return sign.name, nil
+		}
+		if err != nil && !apierrors.IsForbidden(err) {
+			return "", err
+		}
+	}
+	return "", nil
+}
+
+// advice is what a starter file says of one add-on on one cluster.
+type advice struct {
+	comment string
+	off     bool
+	version string
+}
+
+func (s *sighting) advise(kind *addon.Addon, cluster string) advice {
+	platform := map[string]string{
+		"gke": "GKE", "aks": "AKS", "doks": "DigitalOcean", "openshift": "OpenShift", "rke2": "RKE2", "k0s": "k0s", "kops": "kOps",
+	}[s.distribution]
+	if kind.Chart == coredns.Chart && platform != "" {
+		return advice{comment: platform + " manages this cluster's DNS, and would undo any change to it.", off: true}
+	}
+
+	var a advice
+	if main := s.running[kind]; main != nil {
+		adopt := fmt.Sprintf("`fleet adopt -c %s --addon %s --dry-run`", cluster, kind.Key)
+		a.comment = fmt.Sprintf("%s is already here. %s shows how to take it over.", kind.Key, adopt)
+		if manager, managed := Manager(main); managed {
+			a.comment, a.off = fmt.Sprintf("%s is managed by %s. To take it over, enable it and see %s.", kind.Key, manager.Name, adopt), true
+		}
+		if kind.Chart == certmanager.Chart {
+			if installed := certManagerVersion(main); installed != kind.Version {
+				a.version = installed
+			}
+		}
+	} else if kind.Chart == certmanager.Chart && s.kubernetes != nil {
+		switch fitting := newestCertManager(s.kubernetes.Minor()); fitting {
+		case kind.Version:
+		case "":
+			a.comment, a.off = fmt.Sprintf("Kubernetes %s is too old for every cert-manager that fleet knows.", s.kubernetes), true
+		default:
+			a.comment, a.version = fmt.Sprintf("Kubernetes %s is too old for cert-manager %s.", s.kubernetes, kind.Version), fitting
+		}
+	}
+	return a
+}
+
+// newestCertManager returns the last release that supports Kubernetes 1.minor, or "".
+func newestCertManager(minor uint) string {
+	for _, release := range []struct {
+		needs   uint
+		version string
+	}{{33, certmanager.Version}, {32, "v1.20.3"}, {31, "v1.19.6"}, {29, "v1.18.2"}, {25, "v1.16.5"}} {
+		if minor >= release.needs {
+			return release.version
+		}
+	}
+	return ""
+}
