@@ -92,13 +92,13 @@ func takeCertManager(r *reading, main *unstructured.Unstructured) error {
 		}
 		r.objects = append(r.objects, objects...)
 	}
-	if named(r.objects, "Deployment", main.GetName()) == nil {
+	if objectNamed(r.objects, "Deployment", main.GetName()) == nil {
 		r.objects = append(r.objects, main)
 	}
 	return nil
 }
 
-func named(objects []*unstructured.Unstructured, kind, name string) *unstructured.Unstructured {
+func objectNamed(objects []*unstructured.Unstructured, kind, name string) *unstructured.Unstructured {
 	if i := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == kind && o.GetName() == name }); i >= 0 {
 		return objects[i]
 	}
@@ -123,7 +123,7 @@ func keepCertManager(objects []*unstructured.Unstructured, main *unstructured.Un
 		s.typed.set("fullnameOverride", m.name)
 	}
 	for _, component := range []string{controller, "webhook", "cainjector"} {
-		object := named(objects, "Deployment", strings.TrimSuffix(m.name+"-"+component, "-"+controller))
+		object := objectNamed(objects, "Deployment", strings.TrimSuffix(m.name+"-"+component, "-"+controller))
 		if object == nil {
 			if component == "cainjector" {
 				s.typed.set("cainjector.enabled", false)
@@ -164,7 +164,7 @@ func (m *plainCertManager) keepComponent(component string, deployment *appsv1.De
 		s.set(prefix+"nodeSelector", pod.NodeSelector)
 	}
 	s.setUnless(prefix+"serviceAccount.name", pod.ServiceAccountName, deployment.Name)
-	if account := named(m.objects, "ServiceAccount", pod.ServiceAccountName); account != nil {
+	if account := objectNamed(m.objects, "ServiceAccount", pod.ServiceAccountName); account != nil {
 		s.set(prefix+"serviceAccount.annotations", chosen(account.GetAnnotations()))
 	} else {
 		s.set(prefix+"serviceAccount.create", false)

@@ -82,6 +82,9 @@ func readCoreDNS(r *reading, main *unstructured.Unstructured, s *suggestion) err
 	if err != nil {
 		return err
 	}
+	if slices.ContainsFunc(main.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "kubeadm" }) {
+		s.note("`kubeadm upgrade` writes CoreDNS again, unless its ClusterConfiguration has dns: {disabled: true}.")
+	}
 	d.keepNames()
 	d.keepPod()
 	d.keepService(service)
