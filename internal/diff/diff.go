@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"fleet/internal/manifest"
+	"fleet/internal/memo"
 )
 
 // Edit is one step from what there is to what is wanted. From is nil for a
@@ -43,7 +46,19 @@ func (exact) surplus(p Path, have any) []Edit       { return []Edit{{Path: p, Fr
 func (exact) unequal(p Path, have, want any) []Edit { return []Edit{{Path: p, From: have, To: want}} }
 
 // Between returns the edits that turn one manifest's object into another's.
-func Between(old, wanted map[string]any) []Edit { return compare(exact{}, nil, old, wanted) }
+// Many clusters ask the same, so the result is shared and must not be changed.
+func Between(old, wanted *manifest.Object) ([]Edit, error) {
+	return pairs.Get([2]*manifest.Object{old, wanted}, func() ([]Edit, error) {
+		from, err := Canonical(old)
+		if err != nil {
+			return nil, err
+		}
+		to, err := Canonical(wanted)
+		return compare(exact{}, nil, from, to), err
+	})
+}
+
+var pairs = memo.New[[2]*manifest.Object, []Edit](256)
 
 func compare(j judge, path Path, have, want any) []Edit {
 	want = j.adjust(path, have, want)
@@ -193,4 +208,10 @@ func (s Step) find(list []any) int {
 		return s.Index
 	}
 	return -1
+}
+
+// Overlaps tells whether two edits touch the same field, or one a field inside the other's.
+func (e Edit) Overlaps(other Edit) bool {
+	shared := min(len(e.Path), len(other.Path))
+	return slices.EqualFunc(e.Path[:shared], other.Path[:shared], func(a, b Step) bool { return a.Key == b.Key })
 }

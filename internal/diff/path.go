@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Step is a key of a map or an item of a list.
@@ -61,12 +62,15 @@ func (p Path) String() string {
 // Pattern matches a path and all below it. It is written as a Path prints, with * for any one step.
 type Pattern []string
 
+var patternStep = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:\.?\["([^"]+)"\]|\.?\['([^']+)'\]|\.?\[([^\[\]"']+)\]|\.?([^.\[\]"' ]+))`)
+})
+
 // ParsePattern reads a pattern. The empty one matches everything.
 func ParsePattern(text string) (Pattern, error) {
-	step := regexp.MustCompile(`^(?:\.?\["([^"]+)"\]|\.?\['([^']+)'\]|\.?\[([^\[\]"']+)\]|\.?([^.\[\]"' ]+))`)
 	var pattern Pattern
 	for rest := text; rest != ""; {
-		match := step.FindStringSubmatch(rest)
+		match := patternStep().FindStringSubmatch(rest)
 		if match == nil || strings.HasPrefix(text, "/") {
 			return nil, fmt.Errorf(`%q is not a path; write it as a diff shows it, such as spec.template.spec.containers[coredns].resources or metadata.labels["a.b/c"]`, text)
 		}

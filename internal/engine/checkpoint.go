@@ -116,7 +116,8 @@ func (c *checkpoint) drop(urn resource.URN) {
 
 func (c *checkpoint) summary() plan.Stack {
 	stack := plan.Stack{
-		Outputs: map[string]plan.ReleaseStatus{}, Releases: map[string]plan.ReleaseStatus{}, Extras: map[string]bool{},
+		Outputs: map[string]plan.ReleaseStatus{}, Releases: map[string]plan.ReleaseStatus{},
+		Mended: map[string]bool{}, Extras: map[string]bool{},
 		Interrupted: len(c.PendingOperations) > 0,
 	}
 	for _, entry := range c.Resources {
@@ -129,6 +130,7 @@ func (c *checkpoint) summary() plan.Stack {
 			stack.ClusterID, _ = entry.Inputs["clusterIdentifier"].(string)
 		case entry.Type == releaseType:
 			stack.Releases[entry.URN.Name()] = statusFrom(entry.Outputs["status"])
+			stack.Mended[entry.URN.Name()] = entry.Inputs["chart"] == nil
 		case entry.Custom:
 			stack.Extras[string(entry.Type.Name())+"/"+entry.URN.Name()] = true
 		}

@@ -54,6 +54,8 @@ type Entry struct {
 	CRDs map[string]string `json:"crds,omitempty"`
 	// Extras holds the fingerprint of each object applied beside the release.
 	Extras map[string]string `json:"extras,omitempty"`
+	// SecretExtras are those of them that have held a secret.
+	SecretExtras []string `json:"secretExtras,omitempty"`
 }
 
 // Applied is one revision.
@@ -110,6 +112,16 @@ func (e *Entry) Last() *Applied {
 		return nil
 	}
 	return e.Revisions[len(e.Revisions)-1]
+}
+
+// LastDeployed returns the newest revision that is known to have come true, or nil.
+func (e *Entry) LastDeployed() *Applied {
+	for _, applied := range slices.Backward(e.Revisions) {
+		if !applied.Deployed.IsZero() {
+			return applied
+		}
+	}
+	return nil
 }
 
 // Find returns the note on one of Helm's revisions, or nil if it isn't fleet's.

@@ -23,6 +23,8 @@ const (
 	ManagedByLabel             = "app.kubernetes.io/managed-by"
 	ReleaseNameAnnotation      = "meta.helm.sh/release-name"
 	ReleaseNamespaceAnnotation = "meta.helm.sh/release-namespace"
+	// PolicyAnnotation, set to "keep", keeps Helm from deleting an object.
+	PolicyAnnotation = "helm.sh/resource-policy"
 )
 
 // Release names a Helm release.

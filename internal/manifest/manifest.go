@@ -53,9 +53,15 @@ type Object struct {
 	content func() (map[string]any, error)
 }
 
+// String names the object, and never shows its text.
+func (o *Object) String() string { return o.Ref.String() }
+
 // Content is the whole object. A CRD's is decoded on first use: CRDs are
 // nearly all of a manifest's bytes, and most runs never look inside them.
 func (o *Object) Content() (map[string]any, error) { return o.content() }
+
+// MarshalJSON gives the object as Kubernetes would.
+func (o *Object) MarshalJSON() ([]byte, error) { return sigsyaml.YAMLToJSON([]byte(o.Text)) }
 
 // Into decodes the object into one of the k8s.io/api types.
 func (o *Object) Into(typed any) error {

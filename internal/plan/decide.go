@@ -28,7 +28,9 @@ type Facts struct {
 	// CanGoBack tells that there is a revision to roll back to.
 	CanGoBack bool
 
-	ExtrasChanged, ExtrasDrifted, Drifted bool
+	Drifted bool
+	// The extras are the objects that go beside the release.
+	ExtrasChanged, ExtrasDrifted, ExtrasUnrecorded bool
 	// Probed and Verified tell whether the latest revision has passed its probes, and its soak.
 	Probed, Verified bool
 	// Recorded tells that the stack agrees with the cluster.
@@ -56,7 +58,7 @@ func Decide(f Facts) Decision {
 	case d.State == Unmanaged && (!f.Owned || !settled):
 	case f.Rejected && f.CanGoBack && f.Writer == "" && !f.Verified && (f.Matches || d.State == Failed || d.State == Stuck):
 		d.Action, d.Upkeep = Rollback, Rollback // a run died before it had gone back
-	case d.State != Unmanaged && (!d.Action.RollsOut() || f.Known && !f.ExtrasChanged):
+	case d.State != Unmanaged && (!d.Action.RollsOut() || !f.ExtrasChanged && (f.Known || d.Action == Configure)):
 		d.Upkeep = d.Action
 	case !settled:
 	case f.Drifted:
@@ -105,6 +107,8 @@ func (f Facts) state() Decision {
 		return Decision{State: Unverified, Action: Verify, Reason: "its probes haven't passed"}
 	case !f.Verified:
 		return Decision{State: Unverified, Action: Verify, Reason: "its soak hasn't passed"}
+	case f.ExtrasUnrecorded:
+		return Decision{State: Unrecorded, Action: Configure, Reason: "the stack lacks the issuers"}
 	case !f.Recorded:
 		return Decision{State: Unrecorded, Action: Record, Reason: "the stack is missing, stale or locked"}
 	}
@@ -137,4 +141,18 @@ func Some(names []string) string {
 		return strings.Join(names, ", ")
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
+
+// Obstacle says which findings stop a change, or "" if none does.
+func Obstacle(findings []Finding) string {
+	var names []string
+	for _, finding := range findings {
+		if finding.Blocks() && !slices.Contains(names, finding.Name) {
+			names = append(names, finding.Name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "stopped by the check " + strings.Join(names, ", ") + "; make its fix, or waive it with `allow`"
 }

@@ -8,6 +8,8 @@ type Stack struct {
 	ClusterID string
 	// Outputs and Releases give each add-on's status, as exported and as its resource has it.
 	Outputs, Releases map[string]ReleaseStatus
+	// Mended holds the add-ons whose resource was written from the cluster, and so has no inputs to compare.
+	Mended map[string]bool
 	// Extras holds the objects beside the releases, each as "Kind/name".
 	Extras map[string]bool
 	// Interrupted is set by a lock or a pending operation.

@@ -1,0 +1,28 @@
+// Command fleet keeps CoreDNS and cert-manager right on every Kubernetes cluster in one file.
+package main
+
+import (
+	"io"
+	"log"
+	"os"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+
+	_ "fleet/internal/boot"
+	"fleet/internal/cli"
+	"fleet/internal/engine"
+)
+
+func main() {
+	syscall.Umask(0o077) // also for the files that Pulumi and Helm make
+	// Helm and client-go log what fleet reports in its own words, and without secrets.
+	log.SetOutput(io.Discard)
+	klog.SetLogger(logr.Discard())
+
+	if os.Args[0] == engine.ProcessName {
+		os.Exit(engine.Main(os.Args[1:]))
+	}
+	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}

@@ -1,0 +1,163 @@
+// Package cli is fleet's command line: a file a command, the flags that they
+// share, and the one place where an outcome becomes an exit code.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"fleet/internal/config"
+	"fleet/internal/plan"
+	"fleet/internal/report"
+	"fleet/internal/rollout"
+	"fleet/internal/secret"
+)
+
+// The exit codes. After a signal it is 128 and the signal's number.
+const (
+	exitFailure         = 1
+	exitPending         = 2
+	exitNothingSelected = 3
+)
+
+// hardStop is how long a run gets to give up its Leases after a second signal.
+const hardStop = 3 * time.Second
+
+// exit ends a command that has already said all there is to say.
+type exit int
+
+func (e exit) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
+
+// app is one invocation.
+type app struct {
+	in       *os.File
+	out, err *os.File
+	flags    shared
+	secrets  *secret.Resolver
+
+	// stopping ends at the first signal, and the command's context at the second.
+	stopping context.Context
+	// graceful is set while clusters may be in mid-change, which the first signal lets finish.
+	graceful atomic.Bool
+	signal   atomic.Int32
+	progress atomic.Pointer[report.Progress]
+	// reported is set once the command has printed its document.
+	reported bool
+	declined bool
+}
+
+// Main runs one command and returns its exit code.
+func Main(args []string, in, out, errOut *os.File) int {
+	a := &app{in: in, out: out, err: errOut, secrets: secret.NewResolver()}
+	ctx, release := a.handleSignals()
+	defer release()
+
+	command, err := a.execute(ctx, args)
+	code := codeOf(err)
+	if _, silent := errors.AsType[exit](err); err != nil && !silent {
+		a.complain(command, args, err)
+	}
+	if number := a.signal.Load(); number != 0 {
+		return 128 + int(number)
+	}
+	return code
+}
+
+func (a *app) execute(ctx context.Context, args []string) (name string, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("fleet has a bug: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	root := a.root()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	return command.Name(), err
+}
+
+func codeOf(err error) int {
+	_, unknown := errors.AsType[*config.UnknownName](err)
+	switch code, known := errors.AsType[exit](err); {
+	case err == nil:
+		return 0
+	case known:
+		return int(code)
+	case unknown || errors.Is(err, rollout.ErrNothingSelected):
+		return exitNothingSelected
+	}
+	return exitFailure
+}
+
+// complain prints an error and, for those who asked for JSON, the one document that they are owed.
+func (a *app) complain(command string, args []string, err error) {
+	messages := a.messages(err)
+	for _, message := range messages {
+		a.say("error: %s", message)
+	}
+	if !a.reported && askedForJSON(args) {
+		_ = report.Write(a.out, &plan.Report{APIVersion: plan.APIVersion, Command: command, Clusters: []plan.Cluster{}, Errors: messages}, report.JSON, report.Style{})
+	}
+}
+
+// askedForJSON reads the flag by itself, since the error may be that the others didn't parse.
+func askedForJSON(args []string) bool {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.SetOutput(io.Discard)
+	output := flags.StringP("output", "o", os.Getenv("FLEET_OUTPUT"), "")
+	_ = flags.Parse(args)
+	return strings.EqualFold(*output, string(report.JSON))
+}
+
+// messages gives each mistake in a file a line of its own.
+func (a *app) messages(err error) (messages []string) {
+	problems, several := errors.AsType[config.Problems](err)
+	if !several {
+		return []string{a.secrets.Redact(err.Error())}
+	}
+	for _, problem := range problems {
+		messages = append(messages, a.secrets.Redact(problem.Error()))
+	}
+	return messages
+}
+
+// say prints a line on stderr.
+func (a *app) say(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	if progress := a.progress.Load(); progress != nil {
+		progress.Notice(text)
+		return
+	}
+	_, _ = fmt.Fprintln(a.err, report.Clean(text))
+}
+
+func (a *app) handleSignals() (context.Context, func()) {
+	ctx, abort := context.WithCancelCause(context.Background())
+	var stop context.CancelFunc
+	a.stopping, stop = context.WithCancel(ctx)
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		a.signal.Store(int32((<-signals).(syscall.Signal)))
+		stop()
+		if a.graceful.Load() {
+			a.say("stopping: clusters in mid-change will finish; interrupt again to stop at once")
+			<-signals
+		}
+		abort(errors.New("the run was stopped; the same command takes it from here"))
+		time.Sleep(hardStop)
+		os.Exit(128 + int(a.signal.Load()))
+	}()
+	return ctx, func() { signal.Stop(signals); stop() }
+}

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/natefinch/atomic"
+
+	"fleet/internal/plan"
+	"fleet/internal/report"
+)
+
+func (a *app) format() report.Format {
+	format, _ := report.ParseFormat(a.flags.output) // settleFlags has checked it
+	return format
+}
+
+// checkReportFiles refuses before the run what would fail after it.
+func checkReportFiles(paths []string) error {
+	for _, path := range paths {
+		if _, err := report.FormatOf(path); err != nil {
+			return fmt.Errorf("--report: %w", err)
+		}
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return fmt.Errorf("--report: %w", err)
+		}
+	}
+	return nil
+}
+
+// publish draws the report on stdout and in each file.
+func (a *app) publish(result *plan.Report, paths []string) error {
+	if result.Clusters == nil {
+		result.Clusters = []plan.Cluster{}
+	}
+	var problems []error
+	for _, path := range paths {
+		format, _ := report.FormatOf(path)
+		problems = append(problems, writeReport(path, result, format))
+	}
+	a.reported = true
+	// Text has nothing to add to an error that stopped the run, or to a plan that was just declined.
+	if a.format() != report.Text || !a.declined && (len(result.Errors) == 0 || len(result.Clusters) > 0) {
+		problems = append(problems, report.Write(a.out, result, a.format(), styleOf(a.out)))
+	}
+	return errors.Join(problems...)
+}
+
+// writeReport replaces a file whole, so that a collector never reads half of one.
+func writeReport(path string, result *plan.Report, format report.Format) error {
+	var drawn bytes.Buffer
+	if err := report.Write(&drawn, result, format, report.Style{}); err != nil {
+		return err
+	}
+	if err := atomic.WriteFile(path, &drawn); err != nil {
+		return fmt.Errorf("writing %s: %w", path, err)
+	}
+	return nil
+}
+
+func readReport(path string) (*plan.Report, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	result, err := report.Read(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return result, nil
+}
+
+// show prints a result that is not a report: as JSON, or as text draws it.
+func show[T any](a *app, result T, text func() error) error {
+	switch a.format() {
+	case report.Text:
+		return text()
+	case report.JSON:
+		a.reported = true
+		encoder := json.NewEncoder(a.out)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(result)
+	}
+	return fmt.Errorf("this command prints text or json, not %s", a.format())
+}
+
+func (a *app) table(header []string, rows [][]string) error {
+	return report.Table(a.out, header, rows, styleOf(a.out))
+}
+
+// print writes a document as it is, except to a terminal, which gets no control characters.
+func (a *app) print(document string) error {
+	if isTerminal(a.out) {
+		document = report.Clean(document)
+	}
+	_, err := io.WriteString(a.out, document)
+	return err
+}

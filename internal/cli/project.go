@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"fleet/internal/chart"
+	"fleet/internal/config"
+	"fleet/internal/engine"
+	"fleet/internal/inspect"
+	"fleet/internal/rollout"
+)
+
+// project is the fleet file, with its charts.
+type project struct {
+	*config.Fleet
+	inspector *inspect.Inspector
+}
+
+func (a *app) load() (*project, error) {
+	if _, err := os.Stat(a.flags.file); errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("there is no %s; `fleet init` writes one, and --file names another", a.flags.file)
+	}
+	fleet, err := config.Load(a.flags.file)
+	if err != nil {
+		return nil, err
+	}
+	if err := inspect.CheckPolicies(fleet); err != nil {
+		return nil, err
+	}
+	charts, err := chart.NewStore(fleet.Dir)
+	return &project{fleet, &inspect.Inspector{Charts: charts, Secrets: a.secrets}}, err
+}
+
+func (a *app) selected(p *project) ([]*config.Cluster, error) {
+	clusters, err := p.Select(a.flags.selection)
+	if err == nil && len(clusters) == 0 {
+		err = fmt.Errorf("%w: no cluster in %s matches", rollout.ErrNothingSelected, p.Path)
+	}
+	return clusters, err
+}
+
+func (a *app) openEngine(ctx context.Context, p *project) (*engine.Engine, error) {
+	backend := cmp.Or(a.flags.stateBackend, p.State.Backend, os.Getenv("PULUMI_BACKEND_URL"))
+	// Outside the file, a path is relative to where the user stands.
+	if dir, local := strings.CutPrefix(backend, "file://"); local && backend != p.State.Backend && !strings.HasPrefix(dir, "~") {
+		absolute, err := filepath.Abs(dir)
+		if err != nil {
+			return nil, err
+		}
+		backend = "file://" + absolute
+	}
+	return engine.Open(ctx, engine.Options{Project: p.Name, Dir: p.Dir, Backend: backend, SecretsProvider: p.State.SecretsProvider})
+}
+
+// wantedOn returns what the file wants on the cluster that args name first: of the add-on
+// that they name second, or else of all. Secrets stay placeholders.
+func (a *app) wantedOn(ctx context.Context, args []string) (all []*inspect.Wanted, err error) {
+	p, err := a.load()
+	if err != nil {
+		return nil, err
+	}
+	clusters, err := p.Select(config.Selection{Clusters: args[:1]})
+	if err != nil {
+		return nil, err
+	}
+	if len(args) > 1 {
+		kind, err := addonNamed(args[1])
+		if err != nil {
+			return nil, err
+		}
+		a.flags.addons = []string{kind.Key}
+	}
+	for _, addon := range slices.DeleteFunc(slices.Clone(clusters[0].Addons), func(addon *config.Addon) bool { return !a.flags.covers(addon) }) {
+		wanted, err := p.inspector.Want(ctx, addon)
+		if err != nil {
+			return nil, err
+		}
+		for _, warning := range wanted.Settings.Warnings {
+			a.say("warning: %s", warning)
+		}
+		all = append(all, wanted)
+	}
+	if len(all) == 0 {
+		return nil, fmt.Errorf("%w: %s is disabled on %s", rollout.ErrNothingSelected, cmp.Or(strings.Join(a.flags.addons, ", "), "every add-on"), args[0])
+	}
+	return all, nil
+}

@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+
+	"fleet/internal/addon"
+	"fleet/internal/config"
+	"fleet/internal/report"
+	"fleet/internal/rollout"
+)
+
+// shared are the flags of every command.
+type shared struct {
+	file         string
+	selection    config.Selection
+	all          bool
+	addons       []string
+	output       string
+	concurrency  int
+	timeout      time.Duration
+	stateBackend string
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "fleet",
+		Short: "Keep CoreDNS and cert-manager right on every cluster",
+		Long: `Fleet keeps CoreDNS and cert-manager right on every Kubernetes cluster in one fleet.yaml.
+
+Each flag can also be given as a variable: --state-backend as FLEET_STATE_BACKEND.`,
+		Example: `  fleet init
+  fleet preview
+  fleet up --env prod`,
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return a.settleFlags(command.Flags()) },
+	}
+	root.SetOut(a.out)
+	root.SetErr(a.err)
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
+	})
+
+	f, flags := &a.flags, root.PersistentFlags()
+	flags.StringVarP(&f.file, "file", "f", "fleet.yaml", "the fleet file")
+	flags.StringSliceVarP(&f.selection.Envs, "env", "e", nil, "select the clusters of these environments")
+	flags.StringVarP(&f.selection.Selector, "selector", "l", "", "select clusters by label, as kubectl does")
+	flags.StringSliceVarP(&f.selection.Clusters, "cluster", "c", nil, "select these clusters")
+	flags.BoolVar(&f.all, "all", false, "select every cluster")
+	flags.StringSliceVar(&f.addons, "addon", nil, "only this add-on: coredns or certManager")
+	flags.StringVarP(&f.output, "output", "o", "text", "the format on stdout: "+strings.Join(report.Formats(), ", "))
+	flags.IntVar(&f.concurrency, "concurrency", 0,
+		fmt.Sprintf("clusters at a time (default %d to read, %d to change)", rollout.DefaultReaders, rollout.DefaultWriters))
+	flags.DurationVar(&f.timeout, "timeout", 0, "the limit of each wait: for an add-on to be healthy, a Lease or another shard")
+	flags.StringVar(&f.stateBackend, "state-backend", "", "where Pulumi's state is, in place of the file's state.backend")
+	a.completeFlags(root)
+
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Write the file:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.valuesCommand(), a.renderCommand(), a.chartsCommand(), a.schemaCommand()}},
+		{"Run the fleet:", []*cobra.Command{a.previewCommand(), a.upCommand(), a.reconcileCommand(), a.statusCommand(), a.outputsCommand(), a.historyCommand(), a.reportCommand()}},
+		{"Step in:", []*cobra.Command{a.holdCommand(), a.unholdCommand(), a.rollbackCommand(), a.adoptCommand(), a.forgetCommand(), a.destroyCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	root.AddCommand(a.sandboxCommand(), a.versionCommand())
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Example = "  source <(fleet completion bash)"
+	}
+	return root
+}
+
+// settleFlags fills the flags that weren't given from FLEET_* variables, and checks the shared ones.
+func (a *app) settleFlags(flags *pflag.FlagSet) error {
+	variables := viper.New()
+	variables.SetEnvPrefix("fleet")
+	variables.SetEnvKeyReplacer(strings.NewReplacer("-", "_"))
+	variables.AutomaticEnv()
+	var problems []error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if value := variables.GetString(flag.Name); !flag.Changed && value != "" {
+			if err := flags.Set(flag.Name, value); err != nil {
+				problems = append(problems, fmt.Errorf("FLEET_%s: %w", strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_")), err))
+			}
+		}
+		// As from `--env "$UNSET"`, which must not come to mean every cluster.
+		if flag.Changed && strings.Trim(flag.Value.String(), "[] ") == "" {
+			problems = append(problems, fmt.Errorf("--%s is empty", flag.Name))
+		}
+	})
+	if a.flags.concurrency < 0 || a.flags.timeout < 0 {
+		problems = append(problems, errors.New("--concurrency and --timeout can't be negative"))
+	}
+	for i, name := range a.flags.addons {
+		kind, err := addonNamed(name)
+		if problems = append(problems, err); err == nil {
+			a.flags.addons[i] = kind.Key
+		}
+	}
+	_, err := report.ParseFormat(a.flags.output)
+	return errors.Join(append(problems, err)...)
+}
+
+func addonKeys() []string {
+	keys := make([]string, len(addon.All))
+	for i, kind := range addon.All {
+		keys[i] = kind.Key
+	}
+	return keys
+}
+
+func addonNamed(name string) (*addon.Addon, error) {
+	kind, ok := addon.Named(name)
+	if !ok {
+		return nil, fmt.Errorf("there is no add-on %q; use %s", name, strings.Join(addonKeys(), " or "))
+	}
+	return kind, nil
+}
+
+// narrowed tells whether the user has said which clusters are meant.
+func (f *shared) narrowed() bool {
+	return f.all || f.selection.Selector != "" || len(f.selection.Envs)+len(f.selection.Clusters) > 0
+}
+
+func (f *shared) covers(a *config.Addon) bool {
+	return a.Enabled && (len(f.addons) == 0 || slices.Contains(f.addons, a.Kind.Key))
+}
+
+// parent makes a misspelt subcommand an error, where Cobra would print the help and succeed.
+func parent(command *cobra.Command) *cobra.Command {
+	command.Args = cobra.NoArgs
+	command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+	return command
+}

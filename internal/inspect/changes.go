@@ -1,0 +1,118 @@
+package inspect
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"fleet/internal/diff"
+	"fleet/internal/guard"
+	"fleet/internal/manifest"
+	"fleet/internal/plan"
+	"fleet/stacks/helmopts"
+)
+
+// describe fills in the report's diffs and findings.
+func (a *Addon) describe(ctx context.Context, extras []Drift, options Options) error {
+	describer := diff.Describer{Secrets: a.cluster.Secrets, Full: options.Full}
+	for _, drift := range slices.Concat(a.Drift, extras) {
+		isExtra := slices.Contains(a.Wanted.Extras, drift.Object)
+		if isExtra {
+			a.hideLive(drift)
+		}
+		change := describer.Updated(drift.Object.Ref, drift.Edits)
+		if drift.Live == nil {
+			var err error
+			if change, err = describer.Created(drift.Object); err != nil {
+				return err
+			}
+		} else if len(drift.Edits) == 0 {
+			continue
+		}
+		if isExtra && a.extraChanged(drift.Object) {
+			for i := range change.Fields {
+				change.Fields[i].By, change.Fields[i].At = "", time.Time{}
+			}
+			a.Report.Changes = append(a.Report.Changes, change)
+		} else {
+			a.Report.Drift = append(a.Report.Drift, change)
+		}
+	}
+	if !options.Changes || !a.Action.RollsOut() {
+		return nil
+	}
+
+	before := a.Deployed
+	if a.Action == plan.Adopt {
+		taken, err := a.TakenOver()
+		if err != nil {
+			return err
+		}
+		before = slices.Concat(before, taken)
+	}
+	if a.Action != plan.Configure {
+		changes, err := between(describer, before, a.Target.Objects)
+		if err != nil {
+			return err
+		}
+		a.Report.Changes = append(changes, a.Report.Changes...)
+	}
+	return a.check(ctx, before)
+}
+
+// between describes the way from one manifest to another. Only documents whose text differs are decoded.
+func between(describer diff.Describer, old, wanted manifest.Set) (changes []plan.Change, err error) {
+	for _, object := range wanted {
+		before := counterpart(old, object.Ref)
+		if before == nil {
+			created, err := describer.Created(object)
+			if err != nil {
+				return nil, err
+			}
+			changes = append(changes, created)
+		} else if before.Digest != object.Digest {
+			edits, err := diff.Between(before, object)
+			if err != nil {
+				return nil, err
+			}
+			if len(edits) > 0 {
+				changes = append(changes, describer.Updated(object.Ref, edits))
+			}
+		}
+	}
+	for _, object := range old {
+		if counterpart(wanted, object.Ref) == nil && !object.Kept() {
+			changes = append(changes, describer.Deleted(object.Ref))
+		}
+	}
+	return changes, nil
+}
+
+func (a *Addon) check(ctx context.Context, deployed manifest.Set) error {
+	version, err := a.cluster.capabilities.version()
+	if err != nil {
+		return err
+	}
+	release := a.Wanted.guarded(a.Target)
+	release.Deployed, release.ServiceIPs = deployed, a.Entry.ServiceIPs
+	if a.Status != nil {
+		release.DeployedAppVersion = a.Status.AppVersion
+	} else if a.Action == plan.Adopt {
+		release.DeployedAppVersion = AppVersionOf(deployed)
+	}
+	live, err := guard.Live(ctx, a.cluster.Client, release, version)
+	a.Report.Findings = append(guard.Static(release), live...)
+	for i := range a.Report.Findings {
+		finding := &a.Report.Findings[i]
+		finding.Cause, finding.Fix = a.cluster.Secrets.Redact(finding.Cause), a.cluster.Secrets.Redact(finding.Fix)
+	}
+	return err
+}
+
+// Probe says what to wait for and ask after a write, given the release's objects.
+func (r *Release) Probe(objects manifest.Set) guard.Target {
+	return guard.Target{
+		Addon: r.Addon.Kind.Key, Name: r.Name, Namespace: r.Namespace, Objects: objects,
+		Names: r.Addon.Probe.Names, Issue: r.Addon.Probe.Issue, WaitForJobs: helmopts.On(r.Addon.Helm.WaitForJobs),
+	}
+}

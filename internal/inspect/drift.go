@@ -1,0 +1,204 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleet/internal/diff"
+	"fleet/internal/kube"
+	"fleet/internal/manifest"
+)
+
+// Drift is one object that differs from its manifest.
+type Drift struct {
+	Object *manifest.Object
+	// Wanted is the object as it should be created.
+	Wanted map[string]any
+	// Live is nil for an object that is gone. Of a CRD it may be only the metadata.
+	Live  *unstructured.Unstructured
+	Edits []diff.Edit
+}
+
+// FindDrift compares every one of a release's objects with the live one.
+// With leftovers it also finds what fleet set earlier and no longer wants.
+func (r *Release) FindDrift(ctx context.Context, objects manifest.Set, leftovers bool) (kube.Live, []Drift, error) {
+	live, err := r.cluster.Client.Read(ctx, objects, r.Namespace)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := r.completeCRDs(ctx, objects, live); err != nil {
+		return nil, nil, err
+	}
+	var all []Drift
+	for _, object := range objects {
+		drift, err := r.driftOf(object, live[object.Ref], leftovers)
+		if err == nil {
+			err = r.spareAutoscaled(ctx, &drift)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		if drift.differs() {
+			all = append(all, drift)
+		} else if one := live[object.Ref]; one != nil && object.IsCRD() && len(r.rules(object)) == 0 {
+			r.stamp(object, one)
+		}
+	}
+	return live, all, nil
+}
+
+func (d Drift) differs() bool { return len(d.Edits) > 0 || d.Live == nil && d.Wanted != nil }
+
+// completeCRDs downloads each CRD whose spec isn't known to match. The API server
+// raises the generation at every edit of a spec, so an equal stamp is proof.
+func (r *Release) completeCRDs(ctx context.Context, objects manifest.Set, live kube.Live) error {
+	var mu sync.Mutex
+	whole := kube.Live{}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, object := range objects {
+		if head := live[object.Ref]; head != nil && object.IsCRD() && r.Entry.CRDs[object.Name] != r.stampOf(object, head) {
+			group.Go(func() error {
+				one, err := r.cluster.Client.Get(ctx, object.Ref, r.Namespace)
+				mu.Lock()
+				defer mu.Unlock()
+				whole[object.Ref] = one
+				return err
+			})
+		}
+	}
+	err := group.Wait()
+	maps.Copy(live, whole)
+	return err
+}
+
+func (r *Release) stampOf(crd *manifest.Object, live *unstructured.Unstructured) string {
+	return fmt.Sprintf("%s/%d/%s", live.GetUID(), live.GetGeneration(), r.cluster.Record.Fingerprint(crd.Digest))
+}
+
+// stamp notes a CRD that matches. The note lasts if the record is saved for some other reason.
+func (r *Release) stamp(crd *manifest.Object, live *unstructured.Unstructured) {
+	if r.Entry.CRDs == nil {
+		r.Entry.CRDs = map[string]string{}
+	}
+	r.Entry.CRDs[crd.Name] = r.stampOf(crd, live)
+}
+
+func (r *Release) driftOf(object *manifest.Object, live *unstructured.Unstructured, leftovers bool) (Drift, error) {
+	drift := Drift{Object: object, Live: live}
+	ignore := r.rules(object)
+	if slices.ContainsFunc(ignore, func(p diff.Pattern) bool { return len(p) == 0 }) {
+		return drift, nil
+	}
+	wanted := &unstructured.Unstructured{Object: map[string]any{}}
+	if object.IsCRD() && live != nil && live.Object["spec"] == nil {
+		wanted.SetLabels(object.Labels)
+		wanted.SetAnnotations(object.Annotations)
+	} else {
+		content, err := diff.Canonical(object)
+		if err != nil {
+			return drift, err
+		}
+		wanted.Object = withOwn(content, "metadata")
+	}
+	r.Mark(wanted)
+	if addresses := r.Entry.ServiceIPs[object.Name]; object.Kind == "Service" && len(addresses) > 0 {
+		wanted.Object = withOwn(wanted.Object, "spec")
+		PinService(wanted, addresses)
+	}
+	if drift.Wanted = wanted.Object; live != nil {
+		drift.Edits = diff.Drift(wanted.Object, live, diff.Rules{Ignore: ignore, Leftovers: leftovers})
+	}
+	return drift, nil
+}
+
+// withOwn returns a copy of shared content in which the map under key can be changed.
+func withOwn(content map[string]any, key string) map[string]any {
+	content = maps.Clone(content)
+	if inner, ok := content[key].(map[string]any); ok {
+		content[key] = maps.Clone(inner)
+	}
+	return content
+}
+
+// PinService gives a Service its recorded addresses, unless it names its own.
+func PinService(service *unstructured.Unstructured, addresses []string) {
+	if spec, ok := service.Object["spec"].(map[string]any); ok && spec["clusterIP"] == nil && spec["clusterIPs"] == nil {
+		spec["clusterIP"] = addresses[0]
+		_ = unstructured.SetNestedStringSlice(spec, addresses, "clusterIPs")
+	}
+}
+
+// rules returns the user's patterns for one object.
+func (r *Release) rules(object *manifest.Object) (patterns []diff.Pattern) {
+	for _, rule := range r.Addon.Drift.Ignore {
+		if (rule.Kind == "" || strings.EqualFold(rule.Kind, object.Kind)) && (rule.Name == "" || rule.Name == object.Name) {
+			pattern, _ := diff.ParsePattern(rule.Path) // CheckPolicies has seen it
+			patterns = append(patterns, pattern)
+		}
+	}
+	return patterns
+}
+
+// spareAutoscaled leaves the replicas to a HorizontalPodAutoscaler that isn't part of the release.
+func (r *Release) spareAutoscaled(ctx context.Context, drift *Drift) error {
+	at := slices.IndexFunc(drift.Edits, func(e diff.Edit) bool { return e.Path.String() == "spec.replicas" && e.From != int64(0) })
+	if at < 0 {
+		return nil
+	}
+	autoscalers, err := r.cluster.Client.Typed().AutoscalingV2().HorizontalPodAutoscalers(drift.Live.GetNamespace()).List(ctx, metav1.ListOptions{})
+	if apierrors.IsForbidden(err) {
+		return nil // managedFields has already cleared the edits that an autoscaler made
+	}
+	if err != nil {
+		return fmt.Errorf("looking for an autoscaler: %w", err)
+	}
+	if slices.ContainsFunc(autoscalers.Items, func(h autoscalingv2.HorizontalPodAutoscaler) bool {
+		return h.Spec.ScaleTargetRef.Kind == drift.Object.Kind && h.Spec.ScaleTargetRef.Name == drift.Object.Name
+	}) {
+		drift.Edits = slices.Delete(drift.Edits, at, at+1)
+	}
+	return nil
+}
+
+// UnlessWanted drops the drift that the pending change asks for anyway, so that
+// a fix which was made by hand and then put in the file isn't undone in between.
+func (a *Addon) UnlessWanted(all []Drift) (left []Drift, err error) {
+	for _, drift := range all {
+		target := counterpart(a.Target.Objects, drift.Object.Ref)
+		if target == nil {
+			continue
+		}
+		if drift.Live != nil {
+			ahead, err := a.driftOf(target, drift.Live, false)
+			if err != nil {
+				return nil, err
+			}
+			drift.Edits = slices.DeleteFunc(drift.Edits, func(e diff.Edit) bool { return !slices.ContainsFunc(ahead.Edits, e.Overlaps) })
+		}
+		if drift.differs() {
+			left = append(left, drift)
+		}
+	}
+	return left, nil
+}
+
+// counterpart finds the same object in another manifest, whatever its API version.
+func counterpart(in manifest.Set, ref manifest.Ref) *manifest.Object {
+	at := slices.IndexFunc(in, func(o *manifest.Object) bool {
+		return o.Kind == ref.Kind && o.Name == ref.Name && (o.Namespace == ref.Namespace || o.Namespace == "" || ref.Namespace == "")
+	})
+	if at < 0 {
+		return nil
+	}
+	return in[at]
+}

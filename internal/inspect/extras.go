@@ -1,0 +1,96 @@
+package inspect
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"fleet/internal/diff"
+	"fleet/internal/manifest"
+	"fleet/internal/plan"
+)
+
+// ExtraKey names an object that goes beside a release, in the record and in a stack.
+func ExtraKey(ref manifest.Ref) string { return ref.Kind + "/" + ref.Name }
+
+// ExtrasDrift compares the wanted extras with the live ones. Nothing defaults their
+// fields in fleet's name, so one that fleet no longer wants is drift as well.
+func (a *Addon) ExtrasDrift(ctx context.Context) (all []Drift, err error) {
+	live, err := a.cluster.Client.Read(ctx, a.Wanted.Extras, a.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range a.Wanted.Extras {
+		drift := Drift{Object: object, Live: live[object.Ref]}
+		if drift.Wanted, err = diff.Canonical(object); err != nil {
+			return nil, err
+		}
+		if drift.Live != nil {
+			drift.Edits = diff.Drift(drift.Wanted, drift.Live, diff.Rules{Ignore: a.rules(object), Leftovers: true})
+		}
+		if _, ours := a.Entry.Extras[ExtraKey(object.Ref)]; drift.differs() || !ours {
+			all = append(all, drift)
+		}
+	}
+	return all, nil
+}
+
+func (a *Addon) extraChanged(object *manifest.Object) bool {
+	return a.Entry.Extras[ExtraKey(object.Ref)] != a.cluster.Record.Fingerprint(object.Digest)
+}
+
+func (a *Addon) compareExtras(ctx context.Context, facts *plan.Facts) ([]Drift, error) {
+	differing, err := a.ExtrasDrift(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range a.Wanted.Extras {
+		facts.ExtrasChanged = facts.ExtrasChanged || a.extraChanged(object)
+		facts.ExtrasUnrecorded = facts.ExtrasUnrecorded || !a.cluster.Stack.Extras[ExtraKey(object.Ref)]
+	}
+	for _, drift := range differing {
+		facts.ExtrasDrifted = !a.Addon.Drift.Warn
+		if _, ours := a.Entry.Extras[ExtraKey(drift.Object.Ref)]; !ours && drift.Live != nil {
+			a.Takeover = append(a.Takeover, Takeover{Object: drift.Object, Live: drift.Live, Extra: true})
+			if facts.Conflict == "" {
+				facts.Conflict = drift.Object.String() + " exists and is not this fleet's"
+			}
+		}
+	}
+	return differing, nil
+}
+
+// LeftExtras names the extras that left the file and still exist. Absence never deletes them.
+func (a *Addon) LeftExtras(ctx context.Context) (left []string, err error) {
+	for _, key := range slices.Sorted(maps.Keys(a.Entry.Extras)) {
+		kind, name, _ := strings.Cut(key, "/")
+		if kind == "Secret" || a.Wanted.Extras.Find(kind, name) != nil {
+			continue
+		}
+		live, err := a.cluster.Client.Get(ctx, manifest.Ref{APIVersion: "cert-manager.io/v1", Kind: kind, Name: name}, "")
+		if err != nil {
+			return nil, err
+		}
+		if live != nil {
+			left = append(left, kind+" "+name)
+		}
+	}
+	return left, nil
+}
+
+// IntendExtras notes the wanted extras as this fleet's, before they are written.
+func (a *Addon) IntendExtras() {
+	for _, object := range a.Wanted.Extras {
+		key := ExtraKey(object.Ref)
+		if a.Entry.Extras == nil {
+			a.Entry.Extras = map[string]string{}
+		}
+		if _, noted := a.Entry.Extras[key]; !noted {
+			a.Entry.Extras[key] = ""
+		}
+		if a.cluster.Secrets.Redact(object.Text) != object.Text && !slices.Contains(a.Entry.SecretExtras, key) {
+			a.Entry.SecretExtras = append(a.Entry.SecretExtras, key)
+		}
+	}
+}

@@ -1,0 +1,210 @@
+// Package inspect compares what the file wants with what a cluster holds, and
+// gives each add-on a state and a masked diff. It only reads.
+package inspect
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"fleet/internal/addon"
+	"fleet/internal/chart"
+	"fleet/internal/config"
+	"fleet/internal/diff"
+	"fleet/internal/guard"
+	"fleet/internal/kube"
+	"fleet/internal/manifest"
+	"fleet/internal/plan"
+	"fleet/internal/secret"
+	"fleet/stacks/helmopts"
+)
+
+// Inspector holds what all the clusters of a run share.
+type Inspector struct {
+	Charts  *chart.Store
+	Secrets *secret.Resolver
+	// Offline resolves no secret at all, not even a chart repository's password.
+	Offline bool
+}
+
+// Wanted is the release that the file asks for on one cluster.
+type Wanted struct {
+	*config.Addon
+	Chart    *chart.Chart
+	Settings *config.Values
+	// Values and Extras hold placeholders for their secrets until Resolve.
+	Values map[string]any
+	Extras manifest.Set
+}
+
+// Source says where an add-on's chart comes from.
+func (i *Inspector) Source(a *config.Addon) chart.Source {
+	o := a.Helm
+	source := chart.Source{
+		Chart: o.Chart, Local: a.LocalChart, Repo: o.RepositoryOpts.Repo, Version: o.Version, Unpinned: !a.VersionNamed,
+		Devel: helmopts.On(o.Devel), Verify: helmopts.On(o.Verify), DependencyUpdate: helmopts.On(o.DependencyUpdate),
+		Keyring: o.Keyring, CAFile: o.RepositoryOpts.CAFile, CertFile: o.RepositoryOpts.CertFile, KeyFile: o.RepositoryOpts.KeyFile,
+	}
+	if a.RepoUsername.IsZero() && a.RepoPassword.IsZero() {
+		return source
+	}
+	source.Login = func(ctx context.Context) (string, string, error) {
+		for _, text := range []secret.Text{a.RepoUsername, a.RepoPassword} {
+			if ref, ok := text.Ref(); ok && i.Offline {
+				return "", "", fmt.Errorf("%s: %s: %w", ref.Origin, ref, ErrNeedsSecret)
+			}
+		}
+		user, userErr := i.Secrets.Resolve(ctx, a.RepoUsername)
+		password, err := i.Secrets.Resolve(ctx, a.RepoPassword)
+		i.Secrets.Add(password)
+		return user, password, errors.Join(userErr, err)
+	}
+	return source
+}
+
+// ErrNeedsSecret says that a chart can't be had without resolving a secret.
+var ErrNeedsSecret = errors.New("the chart isn't cached, and this command resolves no secret; `fleet charts lock` fetches it")
+
+// Want fetches an add-on's chart and merges its values.
+func (i *Inspector) Want(ctx context.Context, a *config.Addon) (*Wanted, error) {
+	loaded, err := i.Charts.Get(ctx, i.Source(a))
+	if err != nil {
+		return nil, err
+	}
+	w := &Wanted{Addon: a, Chart: loaded}
+	if w.Settings, err = a.Values(addon.Chart{Version: loaded.Version, Defaults: loaded.Defaults, Namespace: a.Helm.Namespace}); err != nil {
+		return nil, err
+	}
+	var extras []map[string]any
+	w.Values, extras = w.Settings.Masked()
+	w.Extras, err = manifest.From(extras...)
+	return w, err
+}
+
+// Resolve returns a copy with the secrets in it.
+func (w Wanted) Resolve(ctx context.Context, secrets *secret.Resolver) (*Wanted, error) {
+	values, extras, err := w.Settings.Resolve(ctx, secrets)
+	if err != nil {
+		return nil, err
+	}
+	w.Values = values
+	w.Extras, err = manifest.From(extras...)
+	return &w, err
+}
+
+// Release names the Helm release.
+func (w *Wanted) Release() kube.Release { return releaseOf(w.Addon) }
+
+func releaseOf(a *config.Addon) kube.Release {
+	return kube.Release{Name: a.Helm.Name, Namespace: a.Helm.Namespace}
+}
+
+// Capabilities are what a chart may ask about a cluster. The zero value is Helm's default.
+type Capabilities struct {
+	KubeVersion string
+	APIVersions []string
+}
+
+// Render gives the manifests. It contacts no cluster.
+func (w *Wanted) Render(ctx context.Context, on Capabilities) (*chart.Rendered, error) {
+	rendered, err := w.Chart.Render(ctx, chart.Release{
+		Name: w.Helm.Name, Namespace: w.Helm.Namespace, Values: w.Values, KubeVersion: on.KubeVersion, APIVersions: on.APIVersions,
+		PostRender: w.Helm.Postrender, Lint: helmopts.On(w.Helm.Lint),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: rendering %s: %w", w.Origin, w.Kind.Key, err)
+	}
+	return rendered, nil
+}
+
+// Options are the Helm options that shape a revision. The others say where the
+// chart comes from or how long to wait, and changing them upgrades nothing.
+func (w *Wanted) Options() helmopts.Options {
+	o := w.Helm
+	on := func(option bool) *bool {
+		if !option {
+			return nil
+		}
+		return &option
+	}
+	return helmopts.Options{
+		Name: o.Name, Namespace: o.Namespace, Description: o.Description, MaxHistory: new(o.HistoryLimit()),
+		DisableWebhooks: on(o.SkipsHooks()), SkipCrds: on(helmopts.On(o.SkipCrds)), RenderSubchartNotes: on(helmopts.On(o.RenderSubchartNotes)),
+		CleanupOnFail: on(helmopts.On(o.CleanupOnFail)), ForceUpdate: on(helmopts.On(o.ForceUpdate)), RecreatePods: on(helmopts.On(o.RecreatePods)),
+	}
+}
+
+// digest stands for the release, given its render with the default capabilities.
+// Fingerprints in clusters are made of it: a change here upgrades every release once.
+func (w *Wanted) digest(rendered *chart.Rendered) [sha256.Size]byte {
+	inputs := struct {
+		Chart    string           `json:"chart"`
+		Values   map[string]any   `json:"values"`
+		Options  helmopts.Options `json:"options"`
+		Rendered string           `json:"rendered,omitempty"`
+	}{Chart: w.Chart.Digest, Values: w.Values, Options: w.Options()}
+	if rendered != nil && w.Helm.Postrender != "" {
+		inputs.Rendered = hex.EncodeToString(rendered.Digest[:]) // a post-renderer is known by what it does
+	}
+	text, _ := json.Marshal(inputs) // the values came from YAML by way of JSON's types
+	return sha256.Sum256(text)
+}
+
+// Change stands for an unresolved release, so any shard can work it out and it gives no secret away.
+func (w *Wanted) Change() string {
+	digest := w.digest(nil)
+	sum := sha256.Sum256(append(digest[:], w.Extras.String()...))
+	return hex.EncodeToString(sum[:16])
+}
+
+// Check returns what the rendered release shows with no cluster at hand.
+func (w *Wanted) Check(rendered *chart.Rendered) []plan.Finding {
+	return guard.Static(w.guarded(rendered))
+}
+
+func (w *Wanted) guarded(rendered *chart.Rendered) guard.Release {
+	return guard.Release{
+		Addon: w.Kind.Key, Name: w.Helm.Name, Namespace: w.Helm.Namespace, Version: w.Chart.Version, AppVersion: w.Chart.AppVersion,
+		Objects: rendered.Objects, Hooks: rendered.Hooks, Extras: w.Extras, Allow: w.Allow, Source: w.Settings.Source,
+	}
+}
+
+// CheckPolicies finds the mistakes in `allow` and `drift`, whose words config doesn't know.
+func CheckPolicies(fleet *config.Fleet) error {
+	var problems config.Problems
+	seen := map[string]bool{}
+	note := func(origin config.Origin, message string) {
+		if !seen[message] {
+			seen[message] = true
+			problems = append(problems, config.Problem{Origin: origin, Message: message})
+		}
+	}
+	names := guard.Names()
+	for _, cluster := range fleet.Clusters {
+		for _, a := range cluster.Addons {
+			for i, name := range a.Allow {
+				if slices.Contains(names, name) {
+					continue
+				}
+				message := fmt.Sprintf("there is no check named %q", name)
+				if nearest := config.Nearest(name, names); nearest != "" {
+					message += fmt.Sprintf("; did you mean %q?", nearest)
+				}
+				note(a.AllowOrigins[i], message)
+			}
+			for _, rule := range a.Drift.Ignore {
+				if _, err := diff.ParsePattern(rule.Path); err != nil {
+					note(a.Origin, "drift.ignore: "+err.Error())
+				}
+			}
+		}
+	}
+	if len(problems) > 0 {
+		return problems
+	}
+	return nil
+}
