@@ -89,7 +89,7 @@ func (a *app) sandboxUp(ctx context.Context, dir string, count int) error {
 func (a *app) forgetSandbox(ctx context.Context, dir string) error {
 	p, err := a.load()
 	if err != nil {
-		return nil //nolint:nilerr // with no usable file there is no stack to drop
+		return nil // with no usable file there is no stack to drop
 	}
 	for _, cluster := range p.Clusters {
 		if cluster.Connection.Kubeconfig != filepath.Join(dir, "kubeconfig") {

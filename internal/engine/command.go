@@ -43,7 +43,7 @@ func (c *command) Run(ctx context.Context, dir string, _ io.Reader, _, _ []io.Wr
 	if err != nil {
 		return "", "", -1, err
 	}
-	engine := exec.CommandContext(ctx, self, append(args, "--skip-plugin-pre-install", "--suppress-permalink")...)
+	engine := exec.CommandContext(ctx, self, append(args, "--skip-plugin-pre-install", "--suppress-permalink=true")...)
 	engine.Args[0], engine.Dir = ProcessName, dir
 	engine.Env = append(slices.DeleteFunc(os.Environ(), steersEngine), variables...)
 	var output bytes.Buffer

@@ -132,9 +132,6 @@ func checkClusterDNS(ctx context.Context, v *review) error {
 	if serving || asked {
 		v.checkDomain(cluster, deployed, wanted)
 	}
-	if v.isServing(cluster, wanted) {
-		v.checkComesBack(cluster, wanted.service)
-	}
 	if !asked && wanted.isClusterService() {
 		v.checkUsed(cluster, wanted, serving)
 	}
@@ -187,19 +184,6 @@ func (v *review) checkKeepsService(cluster clusterDNS, deployed, wanted coreDNS)
 			v.add(dnsPortRemoved, settings{"servers"}, fmt.Sprintf("Service %s would lose %s port 53, which pods use", name, protocol), fixDNSPort)
 		}
 	}
-}
-
-// checkComesBack finds a deleted Service that Helm would put at an arbitrary address.
-// Where the release stays as it is, a repair restores the recorded one.
-func (v *review) checkComesBack(cluster clusterDNS, service *corev1.Service) {
-	recorded := v.ServiceIPs[service.Name]
-	if len(recorded) == 0 || len(addressesOf(service)) > 0 || namesake(cluster.running.services, service) != nil ||
-		slices.EqualFunc(v.Objects, v.Deployed, func(a, b *manifest.Object) bool { return a.Text == b.Text }) {
-		return
-	}
-	v.add(serviceIPChanged, settings{"service.clusterIP"},
-		fmt.Sprintf("Service %s was deleted, and would not come back at %s, where pods look for it", nameOf(service), recorded[0]),
-		fmt.Sprintf("Set service.clusterIP to %s.", recorded[0]))
 }
 
 func (v *review) checkDomain(cluster clusterDNS, deployed, wanted coreDNS) {

@@ -214,7 +214,7 @@ func TestChangesToServingDNS(t *testing.T) {
 			return r
 		}
 		c.assertLive(t, comingBack(pinned))
-		c.assertLive(t, comingBack(""), serviceIPChanged)
+		c.assertLive(t, comingBack("")) // it is made at the recorded address before Helm runs
 		repair := comingBack("")
 		c.assertLive(t, repair.over(repair))
 		c.assertLive(t, comingBack("service: {clusterIP: 10.96.0.11}"), serviceIPChanged)
