@@ -14,6 +14,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
+
+	"fleet/stacks/certmanager"
 )
 
 const kubeletPort = 10250
@@ -109,28 +111,10 @@ func checkProxy(ctx context.Context, v *review) error {
 	return nil
 }
 
-// support is the Kubernetes 1.x that cert-manager 1.x is tested on.
-type support struct {
-	oldest, newest uint
-	// latest is the last patch release that fleet is tested with, if any.
-	latest string
-}
-
-const newestKnownMinor = 21
-
-var supported = map[uint]support{
-	15: {25, 32, ""},
-	16: {25, 32, ""},
-	17: {29, 33, ""},
-	18: {29, 33, ""},
-	19: {31, 35, "v1.19.6"},
-	20: {32, 35, "v1.20.3"},
-	21: {33, 36, "v1.21.1"},
-}
-
 // pinFor returns a helmOptions.version that gives cert-manager 1.minor.
 func pinFor(minor uint) string {
-	return cmp.Or(supported[minor].latest, fmt.Sprintf(`"~1.%d.0"`, minor))
+	known, _ := certmanager.SupportOf(minor)
+	return cmp.Or(known.Release, fmt.Sprintf(`"~1.%d.0"`, minor))
 }
 
 var versionSetting = settings{"helmOptions.version", "helmOptions.chart"}
@@ -167,22 +151,19 @@ func (v *review) checkStep(installed, wanted *version.Version) {
 
 func (v *review) checkSupport(minor, kubernetes uint) {
 	// A newer cert-manager is sure only to need no less than the newest known.
-	tested, listed := supported[min(minor, newestKnownMinor)]
+	tested, listed := certmanager.SupportOf(min(minor, certmanager.Supported[0].Minor))
 	switch {
 	case !listed:
-	case kubernetes < tested.oldest:
+	case kubernetes < tested.OldestKubernetes:
 		fix := "Upgrade Kubernetes."
-		for older := min(minor, newestKnownMinor); supported[older].oldest > 0; older-- {
-			if kubernetes >= supported[older].oldest {
-				fix = fmt.Sprintf("Upgrade Kubernetes, or pin helmOptions.version to %s on this cluster.", pinFor(older))
-				break
-			}
+		if older, ok := certmanager.NewestFor(kubernetes); ok {
+			fix = fmt.Sprintf("Upgrade Kubernetes, or pin helmOptions.version to %s on this cluster.", pinFor(older.Minor))
 		}
 		v.add(kubernetesTooOld, versionSetting,
-			fmt.Sprintf("cert-manager 1.%d needs Kubernetes 1.%d or later, and the cluster runs 1.%d", minor, tested.oldest, kubernetes), fix)
-	case kubernetes > tested.newest && minor <= newestKnownMinor:
+			fmt.Sprintf("cert-manager 1.%d needs Kubernetes 1.%d or later, and the cluster runs 1.%d", minor, tested.OldestKubernetes, kubernetes), fix)
+	case kubernetes > tested.NewestKubernetes && minor == tested.Minor:
 		v.add(kubernetesUntested, versionSetting,
-			fmt.Sprintf("cert-manager 1.%d is tested up to Kubernetes 1.%d, and the cluster runs 1.%d", minor, tested.newest, kubernetes),
+			fmt.Sprintf("cert-manager 1.%d is tested up to Kubernetes 1.%d, and the cluster runs 1.%d", minor, tested.NewestKubernetes, kubernetes),
 			"Move to a newer cert-manager.")
 	}
 }

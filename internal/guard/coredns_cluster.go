@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"fleet/internal/manifest"
 )
 
 // clusterDNS is where a cluster's pods send their questions, as far as its API tells.
