@@ -67,9 +67,9 @@ Each flag can also be given as a variable: --state-backend as FLEET_STATE_BACKEN
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Write the file:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.valuesCommand(), a.renderCommand(), a.chartsCommand(), a.schemaCommand()}},
+		{"Write the file:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.valuesCommand(), a.renderCommand(), a.imagesCommand(), a.chartsCommand(), a.schemaCommand()}},
 		{"Run the fleet:", []*cobra.Command{a.previewCommand(), a.upCommand(), a.reconcileCommand(), a.statusCommand(), a.outputsCommand(), a.historyCommand(), a.reportCommand()}},
-		{"Step in:", []*cobra.Command{a.holdCommand(), a.unholdCommand(), a.rollbackCommand(), a.adoptCommand(), a.forgetCommand(), a.destroyCommand()}},
+		{"Step in:", []*cobra.Command{a.holdCommand(), a.unholdCommand(), a.rollbackCommand(), a.adoptCommand(), a.exportCommand(), a.forgetCommand(), a.destroyCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

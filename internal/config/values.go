@@ -27,7 +27,12 @@ type Values struct {
 
 // Values merges the add-on's layers for a chart. The error is Problems. Nothing
 // is kept between calls, and they may run concurrently.
-func (a *Addon) Values(chart addon.Chart) (*Values, error) {
+func (a *Addon) Values(chart addon.Chart) (*Values, error) { return a.values(chart, true) }
+
+// Unmirrored is Values as they would be with no imageRegistry.
+func (a *Addon) Unmirrored(chart addon.Chart) (*Values, error) { return a.values(chart, false) }
+
+func (a *Addon) values(chart addon.Chart, mirrored bool) (*Values, error) {
 	if chart.Namespace == "" {
 		chart.Namespace = a.Helm.Namespace
 	}
@@ -38,6 +43,9 @@ func (a *Addon) Values(chart addon.Chart) (*Values, error) {
 		for _, upper := range layer.on(d).values {
 			merged = values.Merge(merged, upper)
 		}
+	}
+	if !mirrored && merged.Get("imageRegistry").IsTyped() {
+		merged = merged.Without([]string{"imageRegistry"})
 	}
 	if len(d.problems) == 0 {
 		var problems []values.Problem
@@ -63,20 +71,23 @@ func (v *Values) Masked() (chartValues map[string]any, extras []map[string]any) 
 // Resolve returns a fresh copy with the secrets in it. The error names every reference that failed.
 func (v *Values) Resolve(ctx context.Context, resolver *secret.Resolver) (chartValues map[string]any, extras []map[string]any, err error) {
 	var failures []error
-	chartValues, extras = v.export(func(text string) string {
-		return v.references.replace(text, func(ref secret.Ref) string {
-			resolved, err := resolver.Resolve(ctx, secret.From(ref))
-			if err != nil && !slices.ContainsFunc(failures, func(known error) bool { return known.Error() == err.Error() }) {
-				failures = append(failures, err)
-			}
-			return resolved
-		})
+	chartValues, extras = v.Fill(func(ref secret.Ref) string {
+		resolved, err := resolver.Resolve(ctx, secret.From(ref))
+		if err != nil && !slices.ContainsFunc(failures, func(known error) bool { return known.Error() == err.Error() }) {
+			failures = append(failures, err)
+		}
+		return resolved
 	})
 	if len(failures) > 0 {
 		slices.SortFunc(failures, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
 		return nil, nil, errors.Join(failures...)
 	}
 	return chartValues, extras, nil
+}
+
+// Fill returns a fresh copy with the caller's text in the place of each secret.
+func (v *Values) Fill(with func(secret.Ref) string) (chartValues map[string]any, extras []map[string]any) {
+	return v.export(func(text string) string { return v.references.replace(text, with) })
 }
 
 func (v *Values) export(fill func(string) string) (chartValues map[string]any, extras []map[string]any) {

@@ -1,0 +1,172 @@
+package export
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"fleet/internal/addon"
+	"fleet/internal/config"
+	"fleet/internal/inspect"
+	"fleet/internal/memo"
+	"fleet/internal/values"
+)
+
+// solverFlag names the image of the pods that cert-manager starts for HTTP-01 challenges.
+const solverFlag = "--acme-http01-solver-image"
+
+// Image is one image that the clusters pull.
+type Image struct {
+	Source string `json:"source"`
+	// Destination is where imageRegistry moves it, if it does.
+	Destination string `json:"destination,omitempty"`
+}
+
+// Images lists the distinct images of the add-ons that covers accepts, in order.
+func Images(ctx context.Context, inspector *inspect.Inspector, clusters []*config.Cluster, covers func(*config.Addon) bool) ([]Image, error) {
+	lister := imageLister{inspector, memo.New[[sha256.Size]byte, []string](0)}
+	found, err := perCluster(ctx, clusters, func(ctx context.Context, cluster *config.Cluster) (all []Image, err error) {
+		for _, a := range inUse(cluster) {
+			if !covers(a) {
+				continue
+			}
+			images, err := lister.list(ctx, a)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, images...)
+		}
+		return all, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	images := append([]Image{}, slices.Concat(found...)...)
+	slices.SortFunc(images, func(a, b Image) int {
+		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Destination, b.Destination))
+	})
+	return slices.Compact(images), nil
+}
+
+type imageLister struct {
+	inspector *inspect.Inspector
+	rendered  *memo.Cache[[sha256.Size]byte, []string]
+}
+
+// list renders a release with its mirror and without, and pairs the images by their place.
+func (l imageLister) list(ctx context.Context, a *config.Addon) ([]Image, error) {
+	wanted, err := l.inspector.Want(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	pulled, err := l.pulled(ctx, wanted)
+	if err != nil {
+		return nil, err
+	}
+	unmirrored, err := a.Unmirrored(addon.Chart{Version: wanted.Chart.Version, Defaults: wanted.Chart.Defaults})
+	if err != nil {
+		return nil, err
+	}
+	original, sources := *wanted, pulled
+	if original.Values, _ = unmirrored.Masked(); !reflect.DeepEqual(original.Values, wanted.Values) {
+		if sources, err = l.pulled(ctx, &original); err != nil {
+			return nil, err
+		}
+	}
+	if len(sources) != len(pulled) {
+		return nil, fmt.Errorf("%s: %s has other containers with imageRegistry than without, so their sources are unknown; `fleet render` shows them", a.Origin, a.Kind.Key)
+	}
+	images := make([]Image, len(sources))
+	for i, source := range sources {
+		if images[i].Source = source; pulled[i] != source {
+			images[i].Destination = pulled[i]
+		}
+	}
+	return images, nil
+}
+
+// pulled renders once for all the releases that differ only in what names no image.
+func (l imageLister) pulled(ctx context.Context, wanted *inspect.Wanted) ([]string, error) {
+	deciding := wanted.Values
+	if wanted.Helm.Postrender == "" { // a post-renderer may act on anything
+		deciding = withoutImageless(deciding)
+	}
+	key, err := json.Marshal([]any{wanted.Chart.Digest, wanted.Options(), wanted.Helm.Postrender, deciding})
+	if err != nil {
+		return nil, err
+	}
+	return l.rendered.Get(sha256.Sum256(key), func() (images []string, err error) {
+		rendered, err := wanted.Render(ctx, inspect.Capabilities{})
+		if err != nil {
+			return nil, err
+		}
+		objects := rendered.Objects
+		if !wanted.Helm.SkipsHooks() {
+			objects = slices.Concat(objects, rendered.Hooks)
+		}
+		for _, object := range objects {
+			if object.IsCRD() || object.Annotations["helm.sh/hook"] == "test" {
+				continue
+			}
+			content, err := object.Content()
+			if err != nil {
+				return nil, err
+			}
+			images = append(images, imagesIn(values.FromAny(content, values.Origin{}))...)
+		}
+		return images, nil
+	})
+}
+
+// withoutImageless leaves out the values that commonly differ on every cluster and choose no image.
+func withoutImageless(all map[string]any) map[string]any {
+	rest := maps.Clone(all)
+	for key, value := range all {
+		lower := strings.ToLower(key)
+		if strings.HasSuffix(lower, "annotations") || strings.HasSuffix(lower, "labels") ||
+			slices.Contains([]string{"servers", "zoneFiles", "clusterIP", "resources", "nodeSelector", "http_proxy", "https_proxy", "no_proxy"}, key) {
+			delete(rest, key)
+		} else if below, ok := value.(map[string]any); ok {
+			rest[key] = withoutImageless(below)
+		}
+	}
+	return rest
+}
+
+// imagesIn finds the pod specs at any depth, whatever kind of object holds them.
+func imagesIn(n *values.Node) (images []string) {
+	if !n.Get("containers").Is(values.List) {
+		for _, key := range n.Keys() {
+			images = append(images, imagesIn(n.Get(key))...)
+		}
+		for _, item := range n.Elements() {
+			images = append(images, imagesIn(item)...)
+		}
+		return images
+	}
+	for _, container := range slices.Concat(n.Get("initContainers").Elements(), n.Get("containers").Elements()) {
+		images = append(images, container.Get("image").Text(), solverImage(container.Get("args").Elements()))
+	}
+	for _, volume := range n.Get("volumes").Elements() {
+		images = append(images, volume.Get("image", "reference").Text())
+	}
+	return slices.DeleteFunc(images, func(image string) bool { return image == "" })
+}
+
+// solverImage reads the arguments as the controller does: the last one wins.
+func solverImage(args []*values.Node) (image string) {
+	for i, arg := range args {
+		if value, ok := strings.CutPrefix(arg.Text(), solverFlag+"="); ok {
+			image = value
+		} else if arg.Text() == solverFlag && i+1 < len(args) {
+			image = args[i+1].Text()
+		}
+	}
+	return image
+}
