@@ -143,26 +143,13 @@ func (s *sighting) advise(kind *addon.Addon, cluster string) advice {
 			}
 		}
 	} else if kind.Chart == certmanager.Chart && s.kubernetes != nil {
-		switch fitting := newestCertManager(s.kubernetes.Minor()); fitting {
+		switch fitting, _ := certmanager.NewestFor(s.kubernetes.Minor()); fitting.Release {
 		case kind.Version:
 		case "":
 			a.comment, a.off = fmt.Sprintf("Kubernetes %s is too old for every cert-manager that fleet knows.", s.kubernetes), true
 		default:
-			a.comment, a.version = fmt.Sprintf("Kubernetes %s is too old for cert-manager %s.", s.kubernetes, kind.Version), fitting
+			a.comment, a.version = fmt.Sprintf("Kubernetes %s is too old for cert-manager %s.", s.kubernetes, kind.Version), fitting.Release
 		}
 	}
 	return a
-}
-
-// newestCertManager returns the last release that supports Kubernetes 1.minor, or "".
-func newestCertManager(minor uint) string {
-	for _, release := range []struct {
-		needs   uint
-		version string
-	}{{33, certmanager.Version}, {32, "v1.20.3"}, {31, "v1.19.6"}, {29, "v1.18.2"}, {25, "v1.16.5"}} {
-		if minor >= release.needs {
-			return release.version
-		}
-	}
-	return ""
 }
