@@ -5,6 +5,8 @@ package stacks
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	helm "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/helm/v3"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -82,15 +84,11 @@ func register(ctx *pulumi.Context, key, name string, component pulumi.ComponentR
 		late = pulumi.Map{}
 	}
 	merged := late.ToMapOutput().ApplyT(func(late map[string]any) (map[string]any, error) {
-		all := values.Merge(values.FromAny(typed, values.Origin{}), values.FromAny(late, values.Origin{}))
-		var dropped []error
-		all.Walk(func(path values.Path, leaf *values.Node) {
-			if leaf.Any() == nil {
-				dropped = append(dropped, fmt.Errorf("%s: %s is null, which Pulumi's provider drops, so the chart's default would stay", name, path))
-			}
-		})
-		merged, _ := all.Any().(map[string]any)
-		return merged, errors.Join(dropped...)
+		all, err := overlay(typed, late)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		return all, nil
 	}).(pulumi.MapOutput)
 
 	if err := ctx.RegisterComponentResource(kind.Component, name, component, opts...); err != nil {
@@ -101,4 +99,26 @@ func register(ctx *pulumi.Context, key, name string, component pulumi.ComponentR
 		return ReleaseStatusOutput{}, err
 	}
 	return release.Status, ctx.RegisterResourceOutputs(component, pulumi.Map{"status": release.Status})
+}
+
+// overlay merges resolved Values over the settings' own, and refuses the nulls that Helm would act on.
+func overlay(typed, late map[string]any) (map[string]any, error) {
+	all := values.FromAny(typed, values.Origin{})
+	if len(late) > 0 {
+		upper, err := values.Encode(late, values.Origin{}) // an Output resolves to any Go type, such as []string
+		if err != nil {
+			return nil, fmt.Errorf("encoding Values: %w", err)
+		}
+		all = values.Merge(all, upper)
+	}
+	var dropped []error
+	all.Walk(func(path values.Path, leaf *values.Node) {
+		// A list replaces its default whole, so a null within one has nothing to remove.
+		listed := slices.ContainsFunc(path, func(step string) bool { return strings.HasPrefix(step, "[") })
+		if leaf.Is(values.Null) && !listed {
+			dropped = append(dropped, fmt.Errorf("%s is null, which Pulumi's provider drops, so the chart's default would stay; set a value", path))
+		}
+	})
+	merged, _ := all.Any().(map[string]any)
+	return merged, errors.Join(dropped...)
 }

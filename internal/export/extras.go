@@ -39,12 +39,23 @@ func (d *draft) addExtras(wanted *inspect.Wanted, extras []map[string]any, relea
 		secret.Options.DependsOn, secret.Options.RetainOnDelete = []string{release}, true
 		group.Options.DependsOn = append(group.Options.DependsOn, d.add(identifier("secret", name), secret))
 	}
-	group.Properties = map[string]any{"resourcePrefix": "", "objs": issuers}
-	if secretive {
-		group.Properties = map[string]any{"resourcePrefix": "", "yaml": sealed(issuers)}
-	}
+	group.Properties = groupProperties(key, issuers, secretive)
 	d.add(key+"Objects", group)
 	return nil
+}
+
+func groupProperties(release string, issuers []map[string]any, secretive bool) map[string]any {
+	properties := map[string]any{}
+	if secretive {
+		properties["yaml"] = sealed(issuers)
+	} else {
+		properties["objs"] = issuers
+	}
+	if len(issuers) > 0 {
+		// No prefix, but one that is unknown until the release has an ID: a preview would fail for want of the CRDs.
+		properties["resourcePrefix"] = map[string]any{"fn::select": []any{0, []string{"", reference(release + ".id")}}}
+	}
+	return properties
 }
 
 // hideLiterals makes config of a Secret's data even where the file has it as plain text.

@@ -113,8 +113,7 @@ func (d *draft) relative(path string) string {
 func (d *draft) addProvider(c config.Connection) {
 	properties := map[string]any{"enableServerSideApply": true, "enableSecretMutable": true}
 	if c.Context == "" {
-		d.settings["kubeconfig"] = "the text of a kubeconfig whose current context is this cluster"
-		properties["kubeconfig"] = reference("kubeconfig")
+		properties["kubeconfig"] = literal(d.setting("kubeconfig", "the text of a kubeconfig whose current context is this cluster"))
 	} else {
 		properties["context"] = literal(c.Context)
 	}
@@ -187,7 +186,7 @@ func (d *draft) finish() error {
 	d.Config = d.listSettings()
 	config := map[string]any{}
 	for _, setting := range d.Config {
-		config[setting.Name] = map[string]any{"type": "string", "secret": true}
+		config[d.qualified(setting.Name)] = map[string]any{"type": "string", "secret": true}
 	}
 	body, err := yaml.Marshal(struct {
 		Name      string         `yaml:"name"`

@@ -35,8 +35,12 @@ func (d *draft) setting(name, from string) string {
 	if known, ok := d.settings[name]; !ok || from < known { // the same every time, in whatever order they come
 		d.settings[name] = from
 	}
-	return settingStart + name + "}"
+	return settingStart + `["` + d.qualified(name) + `"]}` // in brackets, as a project's name may have dots
 }
+
+// qualified puts the project before a setting's name. Under its bare name, Pulumi YAML ignores the
+// declared type and parses the value, so that a PIN would become a number and a JSON key an object.
+func (d *draft) qualified(name string) string { return d.fleet.Name + ":" + name }
 
 // standIn makes a setting of a reference. Its name stays the same from one export to the next.
 func (d *draft) standIn(ref secret.Ref) string {
