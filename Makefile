@@ -6,10 +6,41 @@ LDFLAGS := -s -w -X fleet/internal/cli.version=$(VERSION)
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 SERVERS := kube-apiserver=kubernetes-server=1.34.3 kube-controller-manager=kubernetes-server=1.34.3 etcd=etcd coredns=coredns
 
-.PHONY: build demo test faults lint bench servers generate clean
+.PHONY: build install dist test-install demo test faults lint bench servers generate clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/fleet ./cmd/fleet
+
+# Into $(PREFIX)/bin if PREFIX is given, else GOBIN if that is set, else ~/.local/bin.
+BINDIR ?= $(if $(PREFIX),$(PREFIX)/bin,$(or $(shell go env GOBIN),$(HOME)/.local/bin))
+
+install: build
+	install -d "$(DESTDIR)$(BINDIR)"
+	install -m 755 bin/fleet "$(DESTDIR)$(BINDIR)/fleet"
+
+# Each platform but this one costs a cold build: make dist PLATFORMS="linux/arm64 darwin/arm64"
+PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
+DIST ?= dist
+SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
+UNSUPPORTED = $(filter-out linux/% darwin/%,$(PLATFORMS))
+
+# Starting from a copy of bin/fleet spares the link when that is up to date.
+dist:
+	$(if $(UNSUPPORTED),$(error fleet runs on linux/ARCH and darwin/ARCH, not $(UNSUPPORTED)))
+	@set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; name=fleet-$(subst /,-,$(VERSION))-$$os-$$arch; stage="$(DIST)/$$name"; \
+		mkdir -p "$$stage"; \
+		cp LICENSE README.md $(wildcard bin/fleet) "$$stage"; \
+		GOOS=$$os GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o "$$stage/fleet" ./cmd/fleet; \
+		tar -C "$(DIST)" -czf "$$stage.tar.gz" "$$name"; \
+		rm -r "$$stage"; \
+		echo "$$stage.tar.gz"; \
+	done
+	cd "$(DIST)" && $(SHA256) fleet-*.tar.gz > checksums.txt
+
+# Installs from a clone of HEAD, which compiles and links fleet once more.
+test-install: servers
+	FLEET_TEST_INSTALL=1 go test -count=1 -timeout 30m -run Install ./test/packaging
 
 servers:
 	@scripts/need $(SERVERS)
@@ -21,6 +52,7 @@ demo: servers build
 test: servers build
 	@scripts/need actionlint=actionlint
 	FLEET_TEST_BINARY=$(CURDIR)/bin/fleet go test -count=1 -p 2 -parallel 3 -timeout 30m ./...
+	FLEET_TEST_BINARY=$(CURDIR)/bin/fleet go test -C test/export -count=1 -parallel 3 -timeout 30m ./...
 
 # Every seeded kill point; `make test` runs a few.
 faults: servers build
