@@ -1,0 +1,4 @@
+# From `helm get values certs --namespace cert-manager --output yaml`.
+crds:
+  enabled: true
+replicaCount: 2
