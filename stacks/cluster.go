@@ -18,7 +18,7 @@ const ProviderName = "cluster"
 type Cluster struct {
 	// ID is the UID of kube-system. With it, a new address or credential replaces nothing.
 	ID string
-	// Steps run one after the other. Target the update at them, or it would delete what they leave out.
+	// Steps run one after the other. Exclude from the update what they leave out, or it would be deleted.
 	Steps []Step
 	// Outputs are the stack's outputs so far, since an update replaces them all.
 	Outputs map[string]any

@@ -33,6 +33,9 @@ var derived = []string{
 	"serviceAccount", "listKind", "singular", "policyTypes",
 }
 
+// RemovesDefault tells whether the edit only removes what an API server puts back.
+func (e Edit) RemovesDefault() bool { return e.To == nil && isServerDefault(e.Path, e.From) }
+
 func isServerDefault(path Path, value any) bool {
 	if slices.Contains([]string{"data", "binaryData", "nodeSelector", "selector", "matchLabels"}, path.back(1)) {
 		return false // users' own keys

@@ -85,6 +85,7 @@ func (d *drift) surplus(path Path, have any) []Edit {
 	switch {
 	case path.is("spec", "replicas") && !equal(have, int64(0)), // no autoscaler wakes a Deployment that has none
 		last == "caBundle" && (path.back(1) == "clientConfig" || d.kind == "APIService"),
+		d.kind == "ConfigMap" && path.is("data", "NodeHosts"), // k3s keeps its nodes beside the Corefile
 		d.kind == "ServiceAccount" && (path[0].Key == "secrets" || path[0].Key == "imagePullSecrets"):
 		d.spared++
 		return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optdestroy"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optpreview"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"k8s.io/client-go/tools/clientcmd"
@@ -35,7 +36,7 @@ func (e *Engine) Up(ctx context.Context, update rollout.Update) error {
 		}
 	}
 	return e.change(ctx, state, update, func(stack auto.Stack) error {
-		_, err := stack.Up(ctx, optup.Target(targets(state, update)), optup.SuppressOutputs(), optup.SuppressProgress())
+		_, err := stack.Up(ctx, optup.Exclude(leftOut(state, update)), optup.SuppressOutputs(), optup.SuppressProgress())
 		return err
 	})
 }
@@ -107,7 +108,7 @@ func (e *Engine) Preview(ctx context.Context, update rollout.Update) (map[string
 		verdicts[step.Addon] = "same"
 	}
 	return verdicts, scratch.run(ctx, state, update, func(stack auto.Stack) error {
-		result, err := stack.Preview(ctx, optpreview.Target(targets(state, update)), optpreview.SuppressOutputs())
+		result, err := stack.Preview(ctx, optpreview.Exclude(leftOut(state, update)), optpreview.SuppressOutputs())
 		// Read from the display: an event stream is never closed if the engine dies early.
 		for _, line := range regexp.MustCompile(regexp.QuoteMeta(releaseType)+` +(\S+) +(create|update|replace)`).FindAllStringSubmatch(result.StdOut, -1) {
 			verdicts[line[1]] = line[2]
@@ -116,16 +117,20 @@ func (e *Engine) Preview(ctx context.Context, update rollout.Update) (map[string
 	})
 }
 
-// targets keeps an update to its steps: a resource that a program leaves out would otherwise be deleted.
-func targets(state *checkpoint, update rollout.Update) []string {
-	urns := []string{string(state.providerURN())}
+// leftOut lists the resources that the update's program doesn't register, which the engine would
+// otherwise delete. Targeting the others won't do: a targeted provider takes its resources with it.
+func leftOut(state *checkpoint, update rollout.Update) (urns []string) {
+	registered := map[resource.URN]bool{state.rootURN(): true, state.providerURN(): true}
 	for _, step := range update.Steps {
-		urns = append(urns, string(state.componentURN(step.Addon)))
-		if step.Release != nil {
-			urns = append(urns, string(state.releaseURN(step.Addon)))
-		}
+		registered[state.componentURN(step.Addon)] = true
+		registered[state.releaseURN(step.Addon)] = step.Release != nil
 		for _, object := range step.Extras {
-			urns = append(urns, string(state.childURN(step.Addon, stacks.ExtraType(object), object.GetName())))
+			registered[state.childURN(step.Addon, stacks.ExtraType(object), object.GetName())] = true
+		}
+	}
+	for _, entry := range state.Resources {
+		if !registered[entry.URN] {
+			urns = append(urns, string(entry.URN))
 		}
 	}
 	return urns

@@ -51,7 +51,7 @@ func (a *Addon) describe(ctx context.Context, extras []Drift, options Options) e
 		before = slices.Concat(before, taken)
 	}
 	if a.Action != plan.Configure {
-		changes, err := between(describer, before, a.Target.Objects)
+		changes, err := between(describer, before, a.Target.Objects, a.Status == nil || a.Status.Version == PlainVersion)
 		if err != nil {
 			return err
 		}
@@ -60,8 +60,9 @@ func (a *Addon) describe(ctx context.Context, extras []Drift, options Options) e
 	return a.check(ctx, before)
 }
 
-// between describes the way from one manifest to another. Only documents whose text differs are decoded.
-func between(describer diff.Describer, old, wanted manifest.Set) (changes []plan.Change, err error) {
+// between describes the way from one manifest to another. Only documents whose text differs
+// are decoded. With defaulted, the old one was made of live objects.
+func between(describer diff.Describer, old, wanted manifest.Set, defaulted bool) (changes []plan.Change, err error) {
 	for _, object := range wanted {
 		before := counterpart(old, object.Ref)
 		if before == nil {
@@ -74,6 +75,9 @@ func between(describer diff.Describer, old, wanted manifest.Set) (changes []plan
 			edits, err := diff.Between(before, object)
 			if err != nil {
 				return nil, err
+			}
+			if defaulted {
+				edits = slices.DeleteFunc(slices.Clone(edits), diff.Edit.RemovesDefault)
 			}
 			if len(edits) > 0 {
 				changes = append(changes, describer.Updated(object.Ref, edits))

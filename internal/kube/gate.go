@@ -12,13 +12,17 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+
+	"fleet/internal/manifest"
 )
 
 // Gate is a proxy on loopback through which Helm and the provider reach a cluster.
@@ -28,12 +32,12 @@ type Gate struct {
 	// URL is the server address to use. Its path is a token that opens only this gate.
 	URL string
 
-	token     string
-	server    *http.Server
-	proxy     *httputil.ReverseProxy
-	shortcuts *shortcuts
-	lenient   atomic.Bool
-	troubled  atomic.Bool
+	token    string
+	server   *http.Server
+	proxy    *httputil.ReverseProxy
+	expected atomic.Pointer[manifest.Set]
+	lenient  atomic.Bool
+	troubled atomic.Bool
 }
 
 // OpenGate serves until ctx ends or Close is called.
@@ -46,12 +50,13 @@ func (c *Client) OpenGate(ctx context.Context) (*Gate, error) {
 	if err != nil {
 		return nil, err
 	}
-	gate := &Gate{token: rand.Text(), shortcuts: newShortcuts(c.transport)}
+	gate := &Gate{token: rand.Text()}
+	gate.expected.Store(&manifest.Set{})
 	gate.URL = "http://" + listener.Addr().String() + "/" + gate.token
 	silent := log.New(io.Discard, "", 0)
 	gate.proxy = &httputil.ReverseProxy{
 		Rewrite:       func(r *httputil.ProxyRequest) { gate.rewrite(r, target) },
-		Transport:     gate.shortcuts,
+		Transport:     newShortcuts(c.transport, &gate.expected),
 		FlushInterval: -1,
 		ErrorLog:      silent,
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
@@ -81,6 +86,11 @@ func (c *Client) OpenGate(ctx context.Context) (*Gate, error) {
 // Close cuts off every request, running ones too.
 func (g *Gate) Close() { _ = g.server.Close() }
 
+// Expect names objects that will be applied through the gate.
+func (g *Gate) Expect(objects manifest.Set) {
+	g.expected.Store(new(slices.Concat(*g.expected.Load(), objects)))
+}
+
 // Troubled tells whether the API server has failed a request for reasons of its own,
 // in which case Helm's failure is no verdict on the change.
 func (g *Gate) Troubled() bool { return g.troubled.Load() }
@@ -97,6 +107,9 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	body, err := io.ReadAll(r.Body) // kept, so that the request can be retried
+	if err == nil && r.Header.Get("Content-Type") == string(types.StrategicMergePatchType) {
+		body, err = g.withWholePorts(r.URL.Path, body)
+	}
 	if err != nil {
 		refuse(w, err.Error())
 		return

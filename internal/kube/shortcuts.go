@@ -10,12 +10,12 @@ import (
 	"net/http/httputil"
 	"path"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	openapi "github.com/google/gnostic-models/openapiv2"
 	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fleet/internal/manifest"
 	"fleet/internal/memo"
@@ -27,18 +27,11 @@ type shortcuts struct {
 
 	discovery  *memo.Cache[string, []byte]
 	crdWritten atomic.Bool
-	kinds      sync.Map // of schema.GroupVersionKind
+	expected   *atomic.Pointer[manifest.Set]
 }
 
-func newShortcuts(next http.RoundTripper) *shortcuts {
-	return &shortcuts{next: next, discovery: memo.New[string, []byte](0)}
-}
-
-// Expect names the objects that will be applied through the gate. Other kinds only take longer.
-func (g *Gate) Expect(objects manifest.Set) {
-	for _, object := range objects {
-		g.shortcuts.kinds.Store(object.GVK(), true)
-	}
+func newShortcuts(next http.RoundTripper, expected *atomic.Pointer[manifest.Set]) *shortcuts {
+	return &shortcuts{next: next, expected: expected, discovery: memo.New[string, []byte](0)}
 }
 
 func (s *shortcuts) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -92,8 +85,11 @@ func (s *shortcuts) openAPI() (*http.Response, error) {
 		}},
 	}}}
 	paths := &openapi.Paths{}
-	for key := range s.kinds.Range {
-		kind := key.(schema.GroupVersionKind)
+	kinds := sets.New[schema.GroupVersionKind]()
+	for _, object := range *s.expected.Load() {
+		kinds.Insert(object.GVK())
+	}
+	for kind := range kinds {
 		paths.Path = append(paths.Path, &openapi.NamedPathItem{Name: kind.String(), Value: &openapi.PathItem{Patch: &openapi.Operation{
 			Parameters: []*openapi.ParametersItem{validated},
 			VendorExtension: []*openapi.NamedAny{{Name: "x-kubernetes-group-version-kind", Value: &openapi.Any{

@@ -40,7 +40,7 @@ func Rollback(ctx context.Context, c *kube.Client, r *inspect.Release, revision 
 	if err != nil {
 		return err
 	}
-	if err := PrepareServices(ctx, c, r, target); err != nil {
+	if err := RestoreServices(ctx, c, r, target); err != nil {
 		return err
 	}
 	gate, err := c.OpenGate(ctx)
@@ -48,6 +48,7 @@ func Rollback(ctx context.Context, c *kube.Client, r *inspect.Release, revision 
 		return err
 	}
 	defer gate.Close()
+	gate.Expect(target)
 	gate.Validate(false) // the cluster has taken these objects before
 	helm, err := gate.Helm(r.Namespace)
 	if err != nil {

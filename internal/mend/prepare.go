@@ -8,7 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/util/retry"
 
 	"fleet/internal/diff"
 	"fleet/internal/inspect"
@@ -16,54 +15,37 @@ import (
 	"fleet/internal/manifest"
 )
 
-// PrepareServices does for a release's Services what Helm would get wrong, just before it runs.
-// One that is gone comes back at its recorded address. One whose ports change gets them here:
-// Helm merges ports by number, and so turns UDP 53 into TCP 53 where it means to add that.
-func PrepareServices(ctx context.Context, c *kube.Client, r *inspect.Release, target manifest.Set) error {
+// RestoreServices brings a Service that is gone back at its recorded address, just
+// before Helm runs, which would put it at any.
+func RestoreServices(ctx context.Context, c *kube.Client, r *inspect.Release, target manifest.Set) error {
 	for _, service := range target.OfKind("Service") {
-		if err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return prepareService(ctx, c, r, service) }); err != nil {
-			return fmt.Errorf("preparing %s: %w", service, err)
+		if err := restoreService(ctx, c, r, service); err != nil {
+			return fmt.Errorf("restoring %s: %w", service, err)
 		}
 	}
 	return nil
 }
 
-func prepareService(ctx context.Context, c *kube.Client, r *inspect.Release, service *manifest.Object) error {
+func restoreService(ctx context.Context, c *kube.Client, r *inspect.Release, service *manifest.Object) error {
+	addresses := r.Entry.ServiceIPs[service.Name]
+	if len(addresses) == 0 {
+		return nil
+	}
+	if live, err := c.Get(ctx, service.Ref, r.Namespace); err != nil || live != nil {
+		return err
+	}
 	content, err := diff.Canonical(service)
 	if err != nil {
 		return err
-	}
-	wanted := (&unstructured.Unstructured{Object: content}).DeepCopy()
-	addresses := r.Entry.ServiceIPs[service.Name]
-	if len(addresses) == 0 && !sharesPortNumber(wanted) {
-		return nil
 	}
 	at, err := c.Locate(ctx, service.Ref, r.Namespace)
 	if err != nil {
 		return err
 	}
-	live, err := c.Get(ctx, service.Ref, r.Namespace)
-	if err != nil || live == nil && len(addresses) == 0 {
-		return err
-	}
-	if live == nil {
-		r.Mark(wanted)
-		inspect.PinService(wanted, addresses)
-		return create(ctx, c, at, wanted.Object)
-	}
-	edits := slices.DeleteFunc(diff.Drift(wanted.Object, live, diff.Rules{}), func(e diff.Edit) bool {
-		return len(e.Path) < 2 || e.Path[1].Key != "ports"
-	})
-	if len(edits) == 0 {
-		return nil
-	}
-	return patch(ctx, c, at, live, diff.Apply(live.Object, edits))
-}
-
-func sharesPortNumber(service *unstructured.Unstructured) bool {
-	numbers := portNumbers(service)
-	slices.Sort(numbers)
-	return len(slices.Compact(slices.Clone(numbers))) < len(numbers)
+	wanted := (&unstructured.Unstructured{Object: content}).DeepCopy()
+	r.Mark(wanted)
+	inspect.PinService(wanted, addresses)
+	return create(ctx, c, at, wanted.Object)
 }
 
 func portNumbers(service *unstructured.Unstructured) (numbers []int64) {

@@ -190,7 +190,7 @@ func (a *application) before(ctx context.Context, w *work, audit plan.Audit) err
 			return err
 		}
 	}
-	if err := mend.PrepareServices(ctx, client, w.Release, w.Target.Objects); err != nil {
+	if err := mend.RestoreServices(ctx, client, w.Release, w.Target.Objects); err != nil {
 		return err
 	}
 	a.gate.Validate(!helmopts.On(wanted.Helm.DisableOpenapiValidation))

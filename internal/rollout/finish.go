@@ -64,7 +64,9 @@ func (s *session) finish(ctx context.Context, r *inspect.Release, how finishing)
 	if (how.await || r.Awaited()) && len(objects.OfKind("CustomResourceDefinition")) < len(objects) {
 		s.step(r, "waiting for the rollout and probing")
 		target := r.Probe(objects)
-		target.Patient = how.patient
+		if target.Patient = how.patient; applied.Audit.Action == plan.Rollback {
+			target.Names, target.Issue = nil, false // the file's probes may ask for what only the undone change gave
+		}
 		waitCtx, cancel := context.WithTimeout(ctx, how.patience)
 		defer cancel()
 		if err := guard.Verify(waitCtx, s.cluster.Client, target); errors.Is(err, guard.ErrUnchecked) {

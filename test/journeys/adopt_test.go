@@ -19,7 +19,6 @@ import (
 func paste(p *fleettest.Project, key, more string) {
 	p.T.Helper()
 	suggested := p.Run("adopt", "--all", "--dry-run", "--show-values", "--addon", key, "-o", "json")
-	p.T.Log(suggested.Stderr)
 	text := p.JSON(suggested.Code, "adopt", "--all", "--dry-run", "--show-values", "--addon", key).Addon("a", key).Suggested
 	require.NotEmpty(p.T, text, suggested.Stdout)
 	p.Configure(text + "\noverrides: [{selector: name=a, addons: {" + more + "}}]")
@@ -59,7 +58,7 @@ func TestAdoptPlainCoreDNS(t *testing.T) {
 				} else {
 					paste(p, "coredns", noCertManager)
 				}
-				t.Log(p.Text(0, "adopt", "--all", "--dry-run").Stdout)
+				assert.Contains(t, p.Text(0, "adopt", "--all", "--dry-run").Stdout, "Deployment kube-system/coredns")
 				requireAgreement(t, p, p.JSON(0, "adopt", "--all", "--yes").Requires("a changed"))
 				assert.Equal(t, serviceUID, a.Get(service).GetUID())
 				assert.Equal(t, deploymentUID, a.Get(dnsPods).GetUID())

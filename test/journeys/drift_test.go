@@ -37,7 +37,7 @@ func TestDriftIsFoundAndRepaired(t *testing.T) {
 		a := p.Clusters["a"]
 		proxy := fleettest.NewProxy(t, a.Config)
 		p.Connect(map[string]*rest.Config{"a": proxy.Config})
-		p.Configure("addons: {coredns: {service: null, resources: {limits: {cpu: 0.5, memory: 0.25Gi}}}}")
+		p.Configure("addons: {coredns: {service: {clusterIP: ''}, resources: {limits: {cpu: 0.5, memory: 0.25Gi}}}}")
 		p.JSON(0, "up")
 		address := a.Field(dnsService, "spec", "clusterIP")
 
@@ -122,7 +122,7 @@ func TestHelmByHandIsUndone(t *testing.T) {
 	fleettest.OnBothCharts(t, func(t *testing.T, charts fleettest.Charts) {
 		p := fleettest.New(t, charts, "a")
 		a := p.Clusters["a"]
-		p.Configure(dnsOnly("service: null"))
+		p.Configure(dnsOnly("service: {clusterIP: ''}"))
 		p.JSON(0, "up")
 		address := a.Field(dnsService, "spec", "clusterIP")
 		helm := a.Helm("kube-system")

@@ -32,8 +32,7 @@ func TestOneDiffAndSavedPlans(t *testing.T) {
 		p.Env = []string{"TOKEN=second-secret"}
 		configure("image: {tag: 1.13.1}, stubDomains: {corp.example: [192.0.2.53]}")
 		text := p.Text(2, "preview", "--detailed-exitcode", "--out", "plan.json").Stdout
-		t.Log(text)
-		assert.Regexp(t, `2 clusters: image 1\.12\.4 → 1\.13\.1`, text)
+		assert.Regexp(t, `2 clusters: .*image 1\.12\.4 → 1\.13\.1`, text)
 		assert.Equal(t, 2, strings.Count(text, "forward . 192.0.2.53"))
 		assert.Less(t, strings.Index(text, "  c:"), strings.Index(text, "2 clusters"))
 		for _, shown := range []string{text, p.ReadFile("plan.json"), p.Text(0, "preview", "--full").Stdout} {

@@ -120,6 +120,7 @@ func TestRollbackByHandAndHistory(t *testing.T) {
 		assert.Contains(t, stored.Info.Description, "commit 0123abc")
 		assert.Contains(t, stored.Info.Description, audit.ChartDigest)
 		assert.Len(t, a.Field(dnsService, "spec", "ports"), 1)
+		assert.EqualValues(t, 2, a.Get(dnsPods).GetGeneration(), "the pods' ports were right at the first go")
 		p.Env = nil
 		p.JSON(0, "up").Requires("a unchanged") // the audit is outside the fingerprint
 

@@ -11,6 +11,10 @@ replicaCount: 1
 rollingUpdate: {maxUnavailable: 1, maxSurge: 25%}
 hpa: {enabled: false, minReplicas: 1, maxReplicas: 2, metrics: []}
 deployment: {name: "", annotations: {}, selector: {}, dnsPolicy: Default}
+securityContext:
+  allowPrivilegeEscalation: false
+  capabilities: {add: [NET_BIND_SERVICE], drop: [ALL]}
+
 resources:
   requests: {cpu: 100m, memory: 128Mi}
   limits: {cpu: 100m, memory: 128Mi}

@@ -48,6 +48,7 @@ spec:
           {{- with .Values.env }}
           env: {{ toJson . }}
           {{- end }}
+          securityContext: {{ .Values.securityContext | default dict | toJson }}
           resources: {{ .Values.resources | default dict | toJson }}
           ports:
             {{- range $port, $listener := $listeners }}
