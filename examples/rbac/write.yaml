@@ -1,4 +1,4 @@
-# An account for every fleet command.
+# An account for `fleet up`, `reconcile`, `rollback`, `hold` and `destroy`, and all that only reads.
 #
 #   kubectl create namespace fleet-system
 #   kubectl create namespace cert-manager
