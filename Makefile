@@ -63,6 +63,13 @@ lint:
 	go vet ./...
 	golangci-lint run ./...
 
+# BENCH takes the flags of ./bench, such as BENCH='-parts fleet,helmfile -runs 5'.
+bench: servers build
+	@scripts/need helm=kubernetes-helm=3.19 helmfile=helmfile
+	go build -ldflags '-s -w' -o bin/ ./bench ./bench/textbook github.com/pulumi/pulumi/pkg/v3/cmd/pulumi
+	go build -ldflags '-s -w' -o bin/pulumi-resource-kubernetes ./bench/provider
+	bin/bench $(BENCH)
+
 generate:
 	go generate ./...
 
