@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -61,11 +62,8 @@ type Engine struct {
 // Open checks the backend's address. It reads and creates nothing yet.
 func Open(ctx context.Context, options Options) (*Engine, error) {
 	e := &Engine{Options: options, url: cmp.Or(options.Backend, "file://.fleet/state"), unlocked: memo.New[string, struct{}](0)}
-	if !diy.IsDIYBackendURL(e.url) {
-		return nil, fmt.Errorf("the state backend %s is not a self-managed one; use file://, s3://, gs://, azblob:// or postgres://", e.shown())
-	}
 	if dir, local := strings.CutPrefix(e.url, "file://"); local {
-		dir, _, _ = strings.Cut(dir, "?")
+		dir = regexp.MustCompile(`\?\w+=[^/]*$`).ReplaceAllString(dir, "") // Pulumi's options
 		if rest, ok := strings.CutPrefix(dir, "~"); ok {
 			home, err := os.UserHomeDir()
 			if err != nil {
@@ -78,6 +76,9 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 		}
 		e.localDir, e.url = dir, fileURL(dir)
 	}
+	if !diy.IsDIYBackendURL(e.url) {
+		return nil, fmt.Errorf("the state backend %s is not a self-managed one; use file://, s3://, gs://, azblob:// or postgres://", e.shown())
+	}
 	ctx = context.WithoutCancel(ctx)
 	e.locked = sync.OnceValues(func() (map[string]bool, error) { return e.lockedStacks(ctx) })
 	e.prepare = sync.OnceValues(func() (*apitype.SecretsProvidersV1, error) { return e.prepareForWriting(ctx) })
@@ -85,9 +86,10 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 	return e, nil
 }
 
-// fileURL escapes a directory, since Pulumi parses the URL again.
+// fileURL escapes a directory, since Pulumi parses the URL again. It asks for no metadata files: they
+// are rewritten in place, and one that a kill or a full disk leaves empty makes its checkpoint unreadable.
 func fileURL(dir string) string {
-	return (&url.URL{Scheme: "file", Path: filepath.ToSlash(dir)}).String()
+	return (&url.URL{Scheme: "file", Path: filepath.ToSlash(dir), RawQuery: "metadata=skip"}).String()
 }
 
 // shown is the backend's address without credentials or options.
@@ -121,7 +123,7 @@ func (e *Engine) open(ctx context.Context) (bucket *blob.Bucket, err error) {
 		return e.opened, nil
 	}
 	if e.localDir != "" {
-		e.opened, err = fileblob.OpenBucket(e.localDir, &fileblob.Options{NoTempDir: true, DirFileMode: 0o700})
+		e.opened, err = fileblob.OpenBucket(e.localDir, &fileblob.Options{NoTempDir: true, DirFileMode: 0o700, Metadata: fileblob.MetadataDontWrite})
 		return e.opened, err
 	}
 	at, err := url.Parse(e.url)

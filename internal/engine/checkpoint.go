@@ -24,6 +24,8 @@ const (
 	releaseType  = "kubernetes:helm.sh/v3:Release"
 )
 
+var errNewerCheckpoint = errors.New("a newer Pulumi wrote it; upgrade fleet")
+
 // checkpoint is a stack's state as stored. Its secrets stay encrypted throughout.
 type checkpoint struct {
 	apitype.DeploymentV3
@@ -42,7 +44,10 @@ func decodeCheckpoint(project, stack string, data []byte) (*checkpoint, error) {
 	if err := json.Unmarshal(data, &versioned); err != nil {
 		return nil, err
 	}
-	if versioned.Version < c.version || versioned.Version > apitype.DeploymentSchemaVersionLatest {
+	if versioned.Version > apitype.DeploymentSchemaVersionLatest {
+		return nil, errNewerCheckpoint
+	}
+	if versioned.Version < c.version {
 		return nil, fmt.Errorf("it has the unknown version %d", versioned.Version)
 	}
 	if err := json.Unmarshal(versioned.Checkpoint, &stored); err != nil {

@@ -16,8 +16,6 @@ import (
 
 	"github.com/blang/semver"
 	"github.com/pulumi/pulumi/sdk/v3"
-
-	"fleet/internal/rollout"
 )
 
 // command is the Automation API's way to the engine: this program, run again as one.
@@ -86,5 +84,5 @@ func diagnose(output string, exit error) error {
 			return errors.New(noise.ReplaceAllString(cause, ""))
 		}
 	}
-	return fmt.Errorf("%w (%w)", rollout.ErrEngineDied, exit)
+	return fmt.Errorf("the Pulumi engine died (%w)", exit)
 }

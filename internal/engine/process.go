@@ -65,7 +65,10 @@ func serveProvider() error {
 	if err != nil {
 		return err
 	}
-	return os.Setenv("PULUMI_DEBUG_PROVIDERS", "kubernetes:"+strings.TrimSpace(port))
+	if port, err = relay(strings.TrimSpace(port)); err != nil {
+		return err
+	}
+	return os.Setenv("PULUMI_DEBUG_PROVIDERS", "kubernetes:"+port)
 }
 
 // dieWithFleet ends this process and its children when fleet's end of stdin closes, however fleet went.

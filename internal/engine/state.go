@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -59,6 +60,9 @@ func (e *Engine) load(ctx context.Context, stack string) (*checkpoint, error) {
 		return nil, err
 	}
 	state, err := decodeCheckpoint(e.Project, stack, data)
+	if errors.Is(err, errNewerCheckpoint) {
+		return nil, fmt.Errorf("reading the checkpoint %s in %s: %w", key, e.shown(), err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the checkpoint %s in %s is corrupt (%w); restore it, or delete it and `fleet up` rebuilds it from the cluster",
 			key, e.shown(), err)
