@@ -150,6 +150,8 @@ func (a *app) handleSignals() (context.Context, func()) {
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	go func() {
 		a.signal.Store(int32((<-signals).(syscall.Signal)))
+		// It may have ended the `tee` that fleet prints to, and a broken pipe must not cut a change short.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 		stop()
 		if a.graceful.Load() {
 			a.say("stopping: clusters in mid-change will finish; interrupt again to stop at once")

@@ -25,6 +25,9 @@ import (
 	"fleet/internal/manifest"
 )
 
+// slowAnswer is how long a request may take before the API server counts as troubled.
+const slowAnswer = 5 * time.Second
+
 // Gate is a proxy on loopback through which Helm and the provider reach a cluster.
 // It adds the credentials, so none reaches the disk or the state and tokens renew,
 // and it closes with the Lease or with fleet, so an orphan can write nothing.
@@ -66,7 +69,8 @@ func (c *Client) OpenGate(ctx context.Context) (*Gate, error) {
 			refuse(w, err.Error())
 		},
 		ModifyResponse: func(r *http.Response) error {
-			if r.StatusCode == http.StatusUnauthorized || overloaded(r) {
+			// A conflict is what a write meets when it is sent again because its answer was lost.
+			if r.StatusCode == http.StatusUnauthorized || r.StatusCode == http.StatusConflict || overloaded(r) {
 				gate.troubled.Store(true)
 			}
 			return nil
@@ -91,7 +95,7 @@ func (g *Gate) Expect(objects manifest.Set) {
 	g.expected.Store(new(slices.Concat(*g.expected.Load(), objects)))
 }
 
-// Troubled tells whether the API server has failed a request for reasons of its own,
+// Troubled tells whether the API server has failed or held up a request for reasons of its own,
 // in which case Helm's failure is no verdict on the change.
 func (g *Gate) Troubled() bool { return g.troubled.Load() }
 
@@ -113,6 +117,9 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		refuse(w, err.Error())
 		return
+	}
+	if !isWatch(r) {
+		defer time.AfterFunc(slowAnswer, func() { g.troubled.Store(true) }).Stop()
 	}
 	r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 	r.Body, _ = r.GetBody()

@@ -50,7 +50,7 @@ type Revision struct {
 	Number  int
 	Status  release.Status
 	Created time.Time
-	// Writer is the field manager that last wrote the revision: Manager, or "helm" for one made by hand.
+	// Writer is the field manager that last wrote the revision, or made a superseded one: Manager, or "helm" for a hand.
 	Writer string
 }
 
@@ -68,8 +68,12 @@ func (c *Client) Revisions(ctx context.Context, of Release) ([]Revision, error) 
 			return nil, fmt.Errorf("the Secret %s/%s has no revision in its labels", item.Namespace, item.Name)
 		}
 		revisions[i] = Revision{Number: number, Status: release.Status(item.Labels["status"]), Created: item.CreationTimestamp.Time}
+		field := `"f:release"`
+		if revisions[i].Status == release.StatusSuperseded {
+			field = `"f:type"` // whoever made the next revision rewrote this one, but for what never changes
+		}
 		for _, entry := range item.ManagedFields {
-			if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:release"`)) {
+			if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(field)) {
 				revisions[i].Writer = entry.Manager
 			}
 		}

@@ -59,11 +59,16 @@ func (t *timing) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, &silenceError{err}
 	}
 	t.contacted.Store(true)
-	if watch, _ := strconv.ParseBool(request.URL.Query().Get("watch")); watch {
+	if isWatch(request) {
 		timer.Stop()
 	}
 	response.Body = &releasing{response.Body, release}
 	return response, nil
+}
+
+func isWatch(request *http.Request) bool {
+	watch, _ := strconv.ParseBool(request.URL.Query().Get("watch"))
+	return watch
 }
 
 type releasing struct {
@@ -87,7 +92,8 @@ func (t *retrying) WrappedRoundTripper() http.RoundTripper { return t.next }
 func (t *retrying) RoundTrip(request *http.Request) (*http.Response, error) {
 	backoff := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 7} // about 13 s in all
 	for first := true; ; first = false {
-		response, err := t.next.RoundTrip(request)
+		// Each try gets a copy: client-go writes a plugin's token into it, and would not replace an expired one.
+		response, err := t.next.RoundTrip(request.Clone(request.Context()))
 		replayable := request.Body == nil || request.Body == http.NoBody || request.GetBody != nil
 		again := replayable && backoff.Steps > 0 && t.worthRetrying(request, response, err, first)
 		pause := backoff.Step()

@@ -199,22 +199,25 @@ func (a *application) before(ctx context.Context, w *work, audit plan.Audit) err
 	a.deadline = time.Now().Add(patience)
 	watchCtx, stop := context.WithDeadline(ctx, a.deadline)
 	a.stopWatch = stop
-	go func(target guard.Target, awaited bool) {
-		var err error
-		if awaited {
-			err = guard.Watch(watchCtx, client, target, w.Target.Hooks)
-		}
-		if err == nil {
-			<-watchCtx.Done()
-		}
-		if errors.Is(watchCtx.Err(), context.DeadlineExceeded) {
-			err = fmt.Errorf("the chart's objects and hooks took Helm more than %s", patience)
-		}
-		if err != nil && !errors.Is(watchCtx.Err(), context.Canceled) {
-			a.abort(unhealthy(err))
-		}
-	}(w.Probe(w.Target.Objects), w.Awaited())
+	go a.watch(watchCtx, w, w.Probe(w.Target.Objects), patience)
 	return nil
+}
+
+// watch stops the engine when a new pod fails, or when ctx's deadline comes before Helm has finished.
+func (a *application) watch(ctx context.Context, w *work, target guard.Target, patience time.Duration) {
+	if w.Awaited() {
+		if err := guard.Watch(ctx, a.cluster.Client, target, w.Target.Hooks); err != nil {
+			a.abort(unhealthy(err))
+			return
+		}
+	}
+	switch <-ctx.Done(); {
+	case errors.Is(ctx.Err(), context.Canceled):
+	case a.gate.Troubled():
+		a.abort(fmt.Errorf("the API server kept Helm from finishing within %s", patience))
+	default:
+		a.abort(unhealthy(fmt.Errorf("the chart's objects and hooks took Helm more than %s", patience)))
+	}
 }
 
 func (a *application) after(ctx context.Context, w *work) error {
@@ -251,7 +254,8 @@ func (a *application) failedOn(ctx context.Context, w *work, cause error) error 
 	if w.Applied != w.Entry.Last() {
 		return cause // Helm stopped before it made a revision
 	}
-	verdict := errors.Is(cause, errUnhealthy) || a.failure == nil && !errors.Is(cause, ErrEngineDied) && !a.gate.Troubled()
+	// Only the pods and Helm judge a change. An engine that dies, or a backend or an API server that fails, says nothing of it.
+	verdict := errors.Is(cause, errUnhealthy) || w.Status.Status == "failed" && !a.gate.Troubled()
 	if !verdict && w.Status.Status == "deployed" {
 		if a.failure != nil {
 			return cause // it stays unverified, and the next run probes it

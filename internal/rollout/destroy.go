@@ -26,8 +26,7 @@ func (r *Run) Destroy(ctx context.Context, accepted Losses) error {
 		}
 		t.needs = kube.NewNeeds()
 		doomed, err := planDestroy(ctx, t, cluster, accepted)
-		// A stack with no releases is what a destroy that was cut short leaves.
-		if err == nil && (len(doomed) > 0 || cluster.Stack.ClusterID != "" && len(r.Addons) == 0) {
+		if err == nil && (len(doomed) > 0 || r.halfDestroyed(cluster)) {
 			t.upkeep, t.row.Result = true, plan.ResultPending
 		}
 		return err
@@ -52,6 +51,14 @@ func (r *Run) Destroy(ctx context.Context, accepted Losses) error {
 		return err
 	})
 	return nil
+}
+
+// halfDestroyed tells a stack that a destroy left behind when it was cut short, once its releases were gone.
+func (r *Run) halfDestroyed(cluster *inspect.Cluster) bool {
+	stack := cluster.Stack
+	stale := func(release *inspect.Release) bool { return !stack.Agrees(release.Addon.Kind.Key, nil) }
+	return stack.ClusterID != "" &&
+		(len(r.Addons) == 0 || len(stack.Releases) == 0 || stack.Interrupted || slices.ContainsFunc(cluster.Releases, stale))
 }
 
 func planDestroy(ctx context.Context, t *task, cluster *inspect.Cluster, accepted Losses) (doomed []*inspect.Release, err error) {

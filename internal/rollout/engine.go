@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"context"
-	"errors"
 	"io"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -57,6 +56,3 @@ type Step struct {
 	// Before and After are called around the release. An error from either ends the update.
 	Before, After func() error
 }
-
-// ErrEngineDied says that the engine ended without naming a cause, which is no verdict on the change.
-var ErrEngineDied = errors.New("the Pulumi engine died; run the command again")
