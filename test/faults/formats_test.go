@@ -1,0 +1,75 @@
+package faults
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"fleet/internal/fleettest"
+	"fleet/internal/kube"
+	"fleet/internal/plan"
+)
+
+// The files in testdata are what users have stored, so they are never made again. Fleet wrote them
+// for fixtureSettings with the passphrase "fixture"; the checkpoint's source positions were taken out.
+const fixtureSettings = `addons: {certManager: {issuerSecrets: {dns: {token: any}}, clusterIssuers: {own: {selfSigned: {}}}}}`
+
+func fixture(t *testing.T, name string) string {
+	text, err := os.ReadFile("testdata/" + name + ".json")
+	require.NoError(t, err)
+	return string(text)
+}
+
+func TestStoredFormatsLoseNoField(t *testing.T) {
+	for name, into := range map[string]any{"record": &kube.Record{}, "note": &map[string]plan.Note{}} {
+		require.NoError(t, json.Unmarshal([]byte(fixture(t, name)), into))
+		again, err := json.Marshal(into)
+		require.NoError(t, err)
+		assert.JSONEq(t, fixture(t, name), string(again))
+	}
+}
+
+func urnsIn(checkpoint string) (urns []string) {
+	for _, found := range regexp.MustCompile(`"urn": ?"([^"]+)"`).FindAllStringSubmatch(checkpoint, -1) {
+		urns = append(urns, found[1])
+	}
+	return slices.Sorted(slices.Values(urns))
+}
+
+func TestStoredFormatsStillOpen(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, fleettest.StandIns)
+	s.Configure(fixtureSettings)
+	s.Env = []string{"PULUMI_CONFIG_PASSPHRASE=fixture"}
+	checkpoint := regexp.MustCompile(`"clusterIdentifier":"[^"]+"`).ReplaceAllString(fixture(t, "checkpoint"),
+		`"clusterIdentifier":"`+string(s.a.Get(fleettest.Ref("Namespace", "", "kube-system")).GetUID())+`"`)
+	record := fleettest.Ref("Secret", "fleet-system", "fleet")
+	s.a.Create("{apiVersion: v1, kind: Namespace, metadata: {name: fleet-system}}")
+	s.a.Create("{apiVersion: v1, kind: Secret, metadata: {name: fleet, namespace: fleet-system}}")
+	store := func(text string) {
+		s.a.Edit(record, "{data: {record: "+base64.StdEncoding.EncodeToString([]byte(text))+"}}")
+	}
+
+	t.Log("newer ones are refused")
+	store(strings.Replace(fixture(t, "record"), `"format": 1`, `"format": 2`, 1))
+	s.requireRefused("a newer fleet wrote; upgrade fleet")
+	store(fixture(t, "record"))
+	s.WriteFile(checkpointFile, strings.Replace(checkpoint, `"version":3`, `"version":99`, 1))
+	s.requireRefused("a newer Pulumi wrote it; upgrade fleet")
+
+	s.WriteFile(checkpointFile, checkpoint)
+	assert.Equal(t, "1.46.2-standin", s.JSON(0, "outputs").Addon("a", "coredns").Status.Version)
+	assert.Contains(t, s.JSON(0, "up").Requires("a changed").Addon("a", "coredns").Reason, "uninstalled by hand", "the record knows the release")
+	assert.Equal(t, urnsIn(checkpoint), urnsIn(s.ReadFile(checkpointFile)))
+
+	mended := s.elsewhere()
+	mended.JSON(0, "up").Requires("a changed")
+	assert.Equal(t, urnsIn(checkpoint), urnsIn(mended.ReadFile(checkpointFile)))
+}
