@@ -50,7 +50,7 @@ func (b *bench) tools() []tool {
 	textbook := func(command string) []string { return []string{"", "textbook", command, "textbook.json"} }
 	return []tool{
 		{"fleet", map[job][]string{
-			install: {"8 changed", "fleet", "up"}, unchanged: {"8 unchanged", "fleet", "up"}, status: {"8 unchanged", "fleet", "status"},
+			install: {"8 changed", "fleet", "up"}, unchanged: {"8 unchanged", "fleet", "up"}, status: {"16 inSync", "fleet", "status"},
 			oneOf: {"1 changed", "fleet", "up"}, preview: {"8 pending", "fleet", "preview"}, all: {"8 changed", "fleet", "up"},
 		}},
 		{"helmfile", peer},

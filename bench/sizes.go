@@ -63,7 +63,7 @@ func (b *bench) size(count int, far bool) (cells [][2]string, err error) {
 	}{
 		{"first install (one run)", true, 0, every("changed"), []string{"up"}},
 		{"`up`, nothing changed", false, 0, every("unchanged"), []string{"up"}},
-		{"`status`", false, 0, every("unchanged"), []string{"status"}},
+		{"`status`", false, 0, fmt.Sprintf("%d inSync", 2*count), []string{"status"}},
 		{"`preview` of one value", false, count, every("pending"), []string{"preview"}},
 		{"`up`, one value (one run)", true, 0, every("changed"), []string{"up"}},
 		{"`outputs`", false, 0, "deployed", []string{"outputs"}},

@@ -5,18 +5,21 @@ import (
 	"io"
 	"log"
 	"os"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 
-	_ "fleet/internal/boot"
 	"fleet/internal/cli"
 	"fleet/internal/engine"
 )
 
 func main() {
 	syscall.Umask(0o077) // also for the files that Pulumi and Helm make
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400) // runs are short, and most of what they allocate is soon garbage
+	}
 	// Helm and client-go log what fleet reports in its own words, and without secrets.
 	log.SetOutput(io.Discard)
 	klog.SetLogger(logr.Discard())

@@ -12,13 +12,25 @@ import (
 	"fleet/internal/memo"
 )
 
-var canonicals = memo.New[*manifest.Object, map[string]any](512)
+type form struct {
+	object *manifest.Object
+	// unknown keeps the fields that the Go types lack: the cluster may be newer than they are.
+	unknown bool
+}
+
+var canonicals = memo.New[form, map[string]any](512)
 
 // Canonical returns an object as an API server would store it, before its defaults:
 // quantities have one spelling, the zeros that Go omits are gone, and a Secret's
 // stringData is in its data. The result is shared and must not be changed.
-func Canonical(object *manifest.Object) (map[string]any, error) {
-	return canonicals.Get(object, func() (map[string]any, error) {
+func Canonical(object *manifest.Object) (map[string]any, error) { return form{object, true}.get() }
+
+// Known is Canonical without the unknown fields, which a server drops when it isn't asked to validate.
+func Known(object *manifest.Object) (map[string]any, error) { return form{object, false}.get() }
+
+func (f form) get() (map[string]any, error) {
+	object := f.object
+	return canonicals.Get(f, func() (map[string]any, error) {
 		content, err := object.Content()
 		if err != nil {
 			return nil, err
@@ -32,7 +44,7 @@ func Canonical(object *manifest.Object) (map[string]any, error) {
 			if err != nil {
 				return nil, err
 			}
-			content = asWritten(content, stored).(map[string]any)
+			content = f.asWritten(content, stored).(map[string]any)
 		}
 		delete(content, "status")
 		return content, nil
@@ -54,8 +66,8 @@ func foldStringData(secret map[string]any) {
 }
 
 // asWritten takes stored's spelling of the fields that were written. It leaves out the
-// zeros that the Go types add, and keeps the fields that are newer than those types.
-func asWritten(written, stored any) any {
+// zeros that the Go types add.
+func (f form) asWritten(written, stored any) any {
 	switch written := written.(type) {
 	case map[string]any:
 		stored, ok := stored.(map[string]any)
@@ -65,8 +77,8 @@ func asWritten(written, stored any) any {
 		fields := make(map[string]any, len(written))
 		for key, value := range written {
 			if kept, ok := stored[key]; ok && (value != nil || kept == "") {
-				fields[key] = asWritten(value, kept)
-			} else if !isZero(value) {
+				fields[key] = f.asWritten(value, kept)
+			} else if f.unknown && !isZero(value) {
 				fields[key] = value
 			}
 		}
@@ -74,7 +86,7 @@ func asWritten(written, stored any) any {
 	case []any:
 		if stored, ok := stored.([]any); ok && len(stored) == len(written) {
 			for i := range stored {
-				stored[i] = asWritten(written[i], stored[i])
+				stored[i] = f.asWritten(written[i], stored[i])
 			}
 		}
 	}

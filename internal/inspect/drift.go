@@ -17,6 +17,7 @@ import (
 	"fleet/internal/diff"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
+	"fleet/stacks/helmopts"
 )
 
 // Drift is one object that differs from its manifest.
@@ -50,7 +51,7 @@ func (r *Release) FindDrift(ctx context.Context, objects manifest.Set, leftovers
 		}
 		if drift.differs() {
 			all = append(all, drift)
-		} else if one := live[object.Ref]; one != nil && object.IsCRD() && len(r.rules(object)) == 0 {
+		} else if one := live[object.Ref]; one != nil && object.IsCRD() {
 			r.stamp(object, one)
 		}
 	}
@@ -81,8 +82,18 @@ func (r *Release) completeCRDs(ctx context.Context, objects manifest.Set, live k
 	return err
 }
 
+// crdFields are those of a CRD's spec. Rules on other kinds' fields leave a stamp as it is.
+var crdFields = []string{"group", "names", "scope", "versions", "conversion", "preserveUnknownFields"}
+
 func (r *Release) stampOf(crd *manifest.Object, live *unstructured.Unstructured) string {
-	return fmt.Sprintf("%s/%d/%s", live.GetUID(), live.GetGeneration(), r.cluster.Record.Fingerprint(crd.Digest))
+	stamp := fmt.Sprintf("%s/%d/%s", live.GetUID(), live.GetGeneration(), r.cluster.Record.Fingerprint(crd.Digest))
+	// A match under one set of rules says nothing of another.
+	for _, pattern := range r.rules(crd) {
+		if len(pattern) < 2 || pattern[0] == "*" || pattern[0] == "spec" && (pattern[1] == "*" || slices.Contains(crdFields, pattern[1])) {
+			stamp += fmt.Sprintf(" %q", pattern)
+		}
+	}
+	return stamp
 }
 
 // stamp notes a CRD that matches. The note lasts if the record is saved for some other reason.
@@ -104,7 +115,11 @@ func (r *Release) driftOf(object *manifest.Object, live *unstructured.Unstructur
 		wanted.SetLabels(object.Labels)
 		wanted.SetAnnotations(object.Annotations)
 	} else {
-		content, err := diff.Canonical(object)
+		canonical := diff.Canonical
+		if helmopts.On(r.Addon.Helm.DisableOpenapiValidation) {
+			canonical = diff.Known
+		}
+		content, err := canonical(object)
 		if err != nil {
 			return drift, err
 		}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"fleet/internal/addon"
 	"fleet/internal/plan"
 )
 
@@ -17,12 +18,20 @@ type release struct {
 
 func releasesOf(c *plan.Cluster) []release {
 	var releases []release
-	for _, name := range slices.Sorted(maps.Keys(c.Addons)) {
+	for _, name := range slices.SortedFunc(maps.Keys(c.Addons), inInstallOrder) {
 		if a := c.Addons[name]; a != nil {
 			releases = append(releases, release{a, name, c})
 		}
 	}
 	return releases
+}
+
+// inInstallOrder compares add-ons' names. One that this fleet doesn't know, from another's report, comes first.
+func inInstallOrder(a, b string) int {
+	place := func(name string) int {
+		return slices.IndexFunc(addon.All, func(kind *addon.Addon) bool { return kind.Key == name })
+	}
+	return cmp.Or(place(a)-place(b), cmp.Compare(a, b))
 }
 
 func allReleases(r *plan.Report) []release {
@@ -35,7 +44,7 @@ func allReleases(r *plan.Report) []release {
 
 func byAddon(releases []release) [][]release {
 	groups := groupBy(releases, func(r release) string { return r.addon })
-	slices.SortFunc(groups, func(a, b []release) int { return cmp.Compare(a[0].addon, b[0].addon) })
+	slices.SortFunc(groups, func(a, b []release) int { return inInstallOrder(a[0].addon, b[0].addon) })
 	return groups
 }
 

@@ -7,7 +7,7 @@ import (
 
 // Options say which chart to install, and how.
 type Options struct {
-	// Roll back an upgrade that fails or doesn't become ready.
+	// Wait even with skipAwait, and uninstall a first install that fails. Fleet always rolls a failed upgrade back.
 	Atomic *bool `json:"atomic,omitempty"`
 	// The chart: a name in repositoryOpts.repo, an oci:// or https:// address, a directory or a .tgz. The default is the official chart.
 	Chart string `json:"chart,omitempty"`
@@ -23,7 +23,7 @@ type Options struct {
 	Devel *bool `json:"devel,omitempty"`
 	// Run none of the chart's hooks, on install or upgrade. The same as disableWebhooks.
 	DisableCRDHooks *bool `json:"disableCRDHooks,omitempty"`
-	// Don't check the manifests against the cluster's OpenAPI schema.
+	// Let the API server drop the fields that it doesn't know, instead of refusing the object.
 	DisableOpenapiValidation *bool `json:"disableOpenapiValidation,omitempty"`
 	// Run none of the chart's hooks, on install or upgrade. Admission webhooks are not affected.
 	DisableWebhooks *bool `json:"disableWebhooks,omitempty"`
@@ -41,11 +41,11 @@ type Options struct {
 	Namespace string `json:"namespace,omitempty"`
 	// A program that reads the rendered manifests on stdin and prints the ones to apply.
 	Postrender string `json:"postrender,omitempty"`
-	// Delete the release's pods after an upgrade, so that they start afresh.
+	// Delete all the release's pods at once after an upgrade. For CoreDNS that interrupts DNS.
 	RecreatePods *bool `json:"recreatePods,omitempty"`
 	// Include the notes of subcharts in the release's notes.
 	RenderSubchartNotes *bool `json:"renderSubchartNotes,omitempty"`
-	// Install over an uninstalled release of the same name whose history was kept.
+	// Install over an uninstalled release of the same name whose history was kept. In fleet.yaml the default is true.
 	Replace *bool `json:"replace,omitempty"`
 	// Where the chart comes from, and how to log in there.
 	RepositoryOpts RepositoryOpts `json:"repositoryOpts,omitzero"`
@@ -53,7 +53,7 @@ type Options struct {
 	ResetValues *bool `json:"resetValues,omitempty"`
 	// Carry over the last revision's values. Fleet never does, and refuses true.
 	ReuseValues *bool `json:"reuseValues,omitempty"`
-	// Skip Helm's wait for readiness, and fleet's probes after a change.
+	// Skip the wait for readiness, and the probes after a change. Issuers still wait for the webhook.
 	SkipAwait *bool `json:"skipAwait,omitempty"`
 	// Leave out the files in the chart's crds directory.
 	SkipCrds *bool `json:"skipCrds,omitempty"`
