@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -184,6 +185,7 @@ func (e *Engine) run(ctx context.Context, state *checkpoint, update rollout.Upda
 // variables returns the engine's environment, and writes the kubeconfig that it names.
 func (e *Engine) variables(state *checkpoint, dir, gate string) (map[string]string, error) {
 	variables := map[string]string{
+		"GOGC":               cmp.Or(os.Getenv("GOGC"), "400"), // set from outside, it covers package init too
 		"KUBECONFIG":         filepath.Join(dir, "kubeconfig"),
 		"PULUMI_BACKEND_URL": e.url,
 

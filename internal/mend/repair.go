@@ -5,6 +5,7 @@ package mend
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -25,6 +26,13 @@ import (
 // passes bounds the rounds of a repair, in case something edits as fast as fleet mends.
 const passes = 4
 
+var errStillDrifted = errors.New("still drifted after a repair")
+
+// Irreparable tells a repair that the cluster refused or undid from one that couldn't be made.
+func Irreparable(err error) bool {
+	return errors.Is(err, errStillDrifted) || apierrors.IsInvalid(err) || apierrors.IsForbidden(err)
+}
+
 // Repair mends the drift that look finds, and looks again until there is none.
 // Only the first look should count leftovers.
 func Repair(ctx context.Context, c *kube.Client, namespace string, look func(first bool) ([]inspect.Drift, error)) error {
@@ -34,7 +42,7 @@ func Repair(ctx context.Context, c *kube.Client, namespace string, look func(fir
 			return err
 		}
 		if pass == passes {
-			return fmt.Errorf("still drifted after a repair: %s. Something else keeps changing it; stop that, or add the field to drift.ignore", summarise(all))
+			return fmt.Errorf("%w: %s. Something else keeps changing it; stop that, or add the field to drift.ignore", errStillDrifted, summarise(all))
 		}
 		for _, drift := range all {
 			// A conflict means that the object has changed since the look, so the next pass decides.

@@ -57,24 +57,13 @@ func (s *session) finish(ctx context.Context, r *inspect.Release, how finishing)
 	if err != nil {
 		return err
 	}
-	if err := s.repair(ctx, r, objects, !applied.Verified && !applied.Probed, how.filter); err != nil {
-		return err
+	// What can't be repaired is probed all the same, or a change that breaks the add-on would stay.
+	unrepaired := s.repair(ctx, r, objects, !applied.Verified && !applied.Probed, how.filter)
+	if unrepaired != nil && !mend.Irreparable(unrepaired) {
+		return unrepaired
 	}
-
-	if (how.await || r.Awaited()) && len(objects.OfKind("CustomResourceDefinition")) < len(objects) {
-		s.step(r, "waiting for the rollout and probing")
-		target := r.Probe(objects)
-		if target.Patient = how.patient; applied.Audit.Action == plan.Rollback {
-			target.Names, target.Issue = nil, false // the file's probes may ask for what only the undone change gave
-		}
-		waitCtx, cancel := context.WithTimeout(ctx, how.patience)
-		defer cancel()
-		if err := guard.Verify(waitCtx, s.cluster.Client, target); errors.Is(err, guard.ErrUnchecked) {
-			return err
-		} else if err != nil {
-			applied.Probed = false
-			return errors.Join(unhealthy(err), s.save(ctx))
-		}
+	if err := errors.Join(s.probe(ctx, r, objects, how), unrepaired); err != nil {
+		return err
 	}
 	earlier := r.Entry.LastVerified(applied.Status.Revision)
 	applied.Probed = true
@@ -84,6 +73,25 @@ func (s *session) finish(ctx context.Context, r *inspect.Release, how finishing)
 		r.Entry.Rejected = nil
 	}
 	return s.save(ctx)
+}
+
+func (s *session) probe(ctx context.Context, r *inspect.Release, objects manifest.Set, how finishing) error {
+	if !how.await && !r.Awaited() || len(objects.OfKind("CustomResourceDefinition")) == len(objects) {
+		return nil
+	}
+	s.step(r, "waiting for the rollout and probing")
+	target := r.Probe(objects)
+	if target.Patient = how.patient; r.Applied.Audit.Action == plan.Rollback {
+		target.Names, target.Issue = nil, false // the file's probes may ask for what only the undone change gave
+	}
+	waitCtx, cancel := context.WithTimeout(ctx, how.patience)
+	defer cancel()
+	err := guard.Verify(waitCtx, s.cluster.Client, target)
+	if err == nil || errors.Is(err, guard.ErrUnchecked) {
+		return err
+	}
+	r.Applied.Probed = false
+	return errors.Join(unhealthy(err), s.save(ctx))
 }
 
 func (s *session) repair(ctx context.Context, r *inspect.Release, objects manifest.Set, leftovers bool, filter driftFilter) error {

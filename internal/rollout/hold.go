@@ -30,6 +30,9 @@ func (r *Run) changeHolds(ctx context.Context, change func(client *kube.Client, 
 		addons = []string{""}
 	}
 	r.phase("changing holds", r.tasks(r.share()), r.readers(), func(t *task) error {
+		if t.Paused {
+			return errPaused
+		}
 		if err := r.connect(ctx, t); err != nil {
 			return err
 		}

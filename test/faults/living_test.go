@@ -4,6 +4,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -102,6 +103,16 @@ func TestAnUpgradeByHandCanBeRolledBack(t *testing.T) {
 
 	s.JSON(0, "rollback", "-c", "a").Requires("a changed")
 	wentBack(s)
+}
+
+func TestAPausedClusterIsNeverWrittenTo(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, fleettest.StandIns)
+	s.Configure(dnsOnly("") + "clusters: [{name: a, context: a, paused: true}]")
+	for _, command := range []string{"up", "hold --reason test", "unhold", "rollback", "adopt --yes", "forget --yes", "destroy --yes"} {
+		s.JSON(0, append(strings.Fields(command), "-c", "a")...).Requires("a skipped")
+	}
+	assert.Empty(t, s.proxy.Writes())
 }
 
 func TestSignals(t *testing.T) {

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"strings"
@@ -138,6 +139,19 @@ func TestAnOutageIsNoVerdictOnTheChange(t *testing.T) {
 			s.requireConverged()
 		})
 	}
+}
+
+func TestAChangeThatCannotBeRepairedIsStillProbed(t *testing.T) {
+	t.Parallel()
+	s := installed(t)
+	s.Configure(dnsOnly("replicaCount: 3, probe: {names: [nowhere.invalid]}"))
+	s.proxy.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		if writesDeployment(r) { // as a server does that drops a field
+			r.Body, r.ContentLength = io.NopCloser(strings.NewReader("{}")), 2
+		}
+		return false
+	})
+	s.JSON(1, "up", "--timeout", "6s").Requires("a rolledBack")
 }
 
 func TestAFailedReadIsNeverInSync(t *testing.T) {
