@@ -138,7 +138,7 @@ func (c Connection) destination() (key, shared string) {
 
 // applyUsageScopes marks the add-ons that the cluster's credentials may not be used for.
 func (l *loader) applyUsageScopes(c *Cluster, production bool, scopes []UsageScope, n *node) {
-	before := len(l.findings.clusters)
+	before := len(l.clusters)
 	var allowed []*addon.Addon
 	for i, scope := range scopes {
 		at := n.item(i)
@@ -158,7 +158,7 @@ func (l *loader) applyUsageScopes(c *Cluster, production bool, scopes []UsageSco
 			allowed = append(allowed, covered...)
 		}
 	}
-	if len(scopes) == 0 || len(l.findings.clusters) > before {
+	if len(scopes) == 0 || len(l.clusters) > before {
 		return
 	}
 	if len(allowed) == 0 {

@@ -207,13 +207,13 @@ func (l *loader) glob(pattern string, at Origin) []string {
 
 // include tells whether the file could be made out. Without it, its environments and vars would be reported missing.
 func (l *loader) include(path string, by Origin) bool {
-	before := len(l.findings.clusters)
+	before := len(l.clusters)
 	root, err := l.readFile(path)
 	if err != nil {
 		l.add(by, "include: can't read %s: %v", path, err)
 	}
 	if root == nil {
-		return len(l.findings.clusters) == before
+		return len(l.clusters) == before
 	}
 	if !l.countClusters(root) {
 		return false

@@ -194,7 +194,7 @@ func TestLimits(t *testing.T) {
 func TestNearest(t *testing.T) {
 	valid := []string{"env", "name", "replicaCount", "masterUrl", "no_proxy", "eu-1", "eu-2"}
 	for name, want := range map[string]string{
-		"nmae": "name", "masterURL": "masterUrl", "noProxy": "no_proxy", "replicas": "replicaCount",
+		"naem": "name", "masterURL": "masterUrl", "noProxy": "no_proxy", "replicas": "replicaCount",
 		"environment": "env", "eu2": "eu-2", "tolerations": "", "x": "", "": "",
 	} {
 		assert.Equal(t, want, Nearest(name, valid), name)

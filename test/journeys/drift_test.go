@@ -61,7 +61,7 @@ func TestDriftIsFoundAndRepaired(t *testing.T) {
 
 		t.Log("every kind of edit is found, by every command")
 		original := a.Field(corefile, "data", "Corefile").(string)
-		role, binding := fleettest.Ref("ClusterRole", "", "coredns"), fleettest.Ref("ClusterRoleBinding", "", "coredns")
+		role, binding := fleettest.Ref("ClusterRole", "", "coredns"), fleettest.Ref("ClusterRoleBinding", "", "cert-manager-controller-issuers")
 		a.Edit(corefile, `{data: {extra: x, Corefile: `+strconv.Quote(strings.Replace(original, "cache 30", "cache 1", 1))+`}}`)
 		a.Edit(dnsPods, `[{op: add, path: /spec/template/spec/containers/-, value: {name: sidecar, image: busybox}},
  {op: add, path: /spec/template/spec/hostNetwork, value: true}, {op: replace, path: /spec/replicas, value: 1},
@@ -81,7 +81,7 @@ func TestDriftIsFoundAndRepaired(t *testing.T) {
 			"ClusterRole/coredns rules", `ClusterRole/coredns metadata.labels["app.kubernetes.io/instance"]`,
 			"ValidatingWebhookConfiguration/cert-manager-webhook webhooks[webhook.cert-manager.io].failurePolicy",
 			"CustomResourceDefinition/issuers.cert-manager.io spec.names.shortNames",
-			"Service/coredns gone", "ClusterRoleBinding/coredns gone", "CustomResourceDefinition/clusterissuers.cert-manager.io gone",
+			"Service/coredns gone", "ClusterRoleBinding/cert-manager-controller-issuers gone", "CustomResourceDefinition/clusterissuers.cert-manager.io gone",
 		}
 		for _, command := range []string{"preview", "status", "up"} {
 			result := p.JSON(0, command)

@@ -25,9 +25,10 @@ func (n *Node) mountedFiles(ctx context.Context, pod *corev1.Pod, container core
 			return nil, err
 		}
 		for name, text := range volume {
-			if mount.SubPath == "" {
+			switch mount.SubPath {
+			case "":
 				files[path.Join("/", mount.MountPath, name)] = text
-			} else if mount.SubPath == name {
+			case name:
 				files[path.Join("/", mount.MountPath)] = text
 			}
 		}
