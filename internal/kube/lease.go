@@ -179,9 +179,12 @@ func (l *Lease) Unlock() {
 	}
 }
 
-// LeaseHolder names the run that seems to be writing to the cluster, if any.
+// LeaseHolder names the other run that seems to be writing to the cluster, if any.
 // It trusts that run's clock, so it serves reports and never decides a write.
 func (c *Client) LeaseHolder(ctx context.Context) (string, error) {
+	if _, own := c.transport.(*guarded); own {
+		return "", nil
+	}
 	current, err := c.lease(ctx)
 	if err != nil || current == nil || current.Spec.RenewTime == nil || time.Since(current.Spec.RenewTime.Time) > durationOf(current) {
 		return "", err

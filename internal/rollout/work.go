@@ -90,6 +90,9 @@ func permit(a *inspect.Addon, t *task, how Converge) *work {
 		a.Report.Action, a.Report.Reason = plan.None, "there is nothing to adopt; `fleet up` does the rest"
 	case a.Rejected != nil && a.Action.RollsOut() && (how.Scheduled || verified != nil):
 		a.Blocked = "this change was rejected here (" + a.Rejected.Reason + "); change the file, or pass --retry"
+		if a.State == plan.Busy {
+			w.now = plan.Record // the run that was going back may be dead, which only a look under the Lease tells
+		}
 	case w.now == plan.Verify && a.Applied.Probed && !how.NoSoak:
 		if until := soakEnd(t, a.Applied); time.Now().Before(until) {
 			w.now, w.soakUntil = plan.None, until

@@ -240,6 +240,22 @@ func killAt(s *scene, op operation, at point) {
 	}
 }
 
+func TestAKilledAutomaticRollbackIsFinished(t *testing.T) {
+	t.Parallel()
+	s := installed(t)
+	s.Configure(dnsOnly("image: {tag: " + sandbox.TagCrashLoop + "}"))
+	var writes atomic.Int32
+	goingBack, _ := s.pauseAt(func(r *http.Request) bool { return writesDeployment(r) && writes.Add(1) == 2 })
+	fleet := s.start("up")
+	fleet.reach(goingBack)
+	require.NoError(t, syscall.Kill(fleet.pid, syscall.SIGKILL))
+	<-fleet.ended
+
+	assert.Equal(t, "pending-rollback", s.a.Release("coredns").Status)
+	s.JSON(1, "up").Requires("a rolledBack")
+	wentBack(s)
+}
+
 func TestARunKilledBeforeItsProbesHasNotPassedItsWave(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, chartsAtHand(), "b")
