@@ -56,8 +56,12 @@ func Ref(kind, namespace, name string) manifest.Ref {
 
 func (c *Cluster) collection(ref manifest.Ref) dynamic.ResourceInterface {
 	c.t.Helper()
-	at, err := c.Client.Locate(c.t.Context(), ref, "default")
-	require.NoError(c.t, err)
+	var at kube.Collection
+	require.Eventually(c.t, func() bool { // a kind is served a moment after its CRD is made
+		var err error
+		at, err = c.Client.Locate(c.t.Context(), ref, "default")
+		return err == nil
+	}, time.Minute, 20*time.Millisecond, "the cluster doesn't serve %s", ref.Kind)
 	return c.Client.In(at)
 }
 

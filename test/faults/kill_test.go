@@ -7,17 +7,14 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"fleet/internal/fleettest"
@@ -59,10 +56,6 @@ var operations = []operation{
 	{name: "adoption of CRDs", command: "adopt --all --yes", heavy: true, prepare: func(s *scene) []manifest.Ref {
 		s.Configure("addons: {coredns: {enabled: false}}")
 		layouts.CertManagerCRDs(s.T, s.Path("charts/cert-manager")).Apply(s.T, s.a.Config)
-		require.Eventually(s.T, func() bool {
-			served, err := s.a.Client.Typed().Discovery().ServerResourcesForGroupVersion("cert-manager.io/v1")
-			return err == nil && slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == "certificates" })
-		}, patience, 50*time.Millisecond)
 		s.a.Create(`{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: kept, namespace: default},
  spec: {secretName: kept, dnsNames: [a.example.com], issuerRef: {name: any}}}`)
 		return []manifest.Ref{issuerCRD, fleettest.Ref("Certificate", "default", "kept")}

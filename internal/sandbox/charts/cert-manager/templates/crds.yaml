@@ -62,6 +62,7 @@ spec:
                   properties:
                     server: {type: string}
                     email: {type: string}
+                    preferredChain: {type: string}
                     privateKeySecretRef:
                       type: object
                       required: [name]
