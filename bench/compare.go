@@ -47,7 +47,7 @@ func (b *bench) tools() []tool {
 			peer[j] = helmfile("UPDATED RELEASES", "sync")
 		}
 	}
-	textbook := func(command string) []string { return []string{"", "textbook", command, "textbook.json"} }
+	textbook := func(command string) []string { return []string{"", "textbook", command, "textbook.yaml"} }
 	return []tool{
 		{"fleet", map[job][]string{
 			install: {"8 changed", "fleet", "up"}, unchanged: {"8 unchanged", "fleet", "up"}, status: {"16 inSync", "fleet", "status"},

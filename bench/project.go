@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
@@ -16,6 +15,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"sigs.k8s.io/yaml"
 
 	"fleet/internal/addon"
 )
@@ -41,7 +42,7 @@ func (b *bench) newProject(count int) (*project, error) {
 
 type object = map[string]any
 
-// change gives CoreDNS a new value on so many clusters, and writes each tool's file. JSON is YAML.
+// change gives CoreDNS a new value on so many clusters, and writes each tool's file.
 func (p *project) change(count int) error {
 	var entries, helmfile []object
 	textbook := map[string][]object{}
@@ -66,7 +67,7 @@ func (p *project) change(count int) error {
 	return errors.Join(
 		p.write("fleet.yaml", object{"apiVersion": "fleet/v1", "name": "bench", "clusters": entries}),
 		p.write("helmfile.yaml", object{"releases": helmfile}),
-		p.write("textbook.json", textbook))
+		p.write("textbook.yaml", textbook))
 }
 
 func with(base, more object) object {
@@ -75,7 +76,7 @@ func with(base, more object) object {
 }
 
 func (p *project) write(name string, content any) error {
-	text, err := json.MarshalIndent(content, "", " ")
+	text, err := yaml.Marshal(content)
 	if err != nil {
 		return err
 	}

@@ -1,12 +1,11 @@
 // Command textbook is the Automation API program that one would write first, for the
 // benchmark to compare with: an inline stack a cluster, all at once, on the stock CLI.
 //
-//	textbook up|refresh-and-up|preview RELEASES.json
+//	textbook up|refresh-and-up|preview RELEASES.yaml
 package main
 
 import (
 	"context"
-	"encoding/json"
 	"log"
 	"os"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/yaml"
 )
 
 type release struct {
@@ -27,7 +27,7 @@ func main() {
 	var clusters map[string][]release
 	text, err := os.ReadFile(os.Args[2])
 	if err == nil {
-		err = json.Unmarshal(text, &clusters)
+		err = yaml.Unmarshal(text, &clusters)
 	}
 	if err != nil {
 		log.Fatal(err)
