@@ -64,10 +64,15 @@ lint:
 	golangci-lint run ./...
 	cd test/export && go vet ./... && golangci-lint run ./...
 
+# The stock CLI, for the textbook program. The Automation API refuses one with no version.
+PULUMI := github.com/pulumi/pulumi
+PULUMI_VERSION = $(shell go list -m -f '{{.Version}}' $(PULUMI)/pkg/v3)
+
 # BENCH takes the flags of ./bench, such as BENCH='-parts fleet,helmfile -runs 5'.
 bench: servers build
 	@scripts/need helm=kubernetes-helm=3.19 helmfile=helmfile
-	go build -ldflags '-s -w' -o bin/ ./bench ./bench/textbook github.com/pulumi/pulumi/pkg/v3/cmd/pulumi
+	go build -ldflags '-s -w' -o bin/ ./bench ./bench/textbook
+	go build -ldflags '-s -w -X $(PULUMI)/sdk/v3/go/common/version.Version=$(PULUMI_VERSION)' -o bin/ $(PULUMI)/pkg/v3/cmd/pulumi
 	go build -ldflags '-s -w' -o bin/pulumi-resource-kubernetes ./bench/provider
 	bin/bench $(BENCH)
 

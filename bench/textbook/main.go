@@ -6,7 +6,7 @@ package main
 
 import (
 	"context"
-	"log"
+	"fmt"
 	"os"
 
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
@@ -24,21 +24,26 @@ type release struct {
 }
 
 func main() {
-	var clusters map[string][]release
-	text, err := os.ReadFile(os.Args[2])
-	if err == nil {
-		err = yaml.Unmarshal(text, &clusters)
+	if err := runAll(os.Args[1], os.Args[2]); err != nil {
+		fmt.Fprintln(os.Stderr, err) // Pulumi's SDK takes the log package over
+		os.Exit(1)
 	}
+}
+
+func runAll(command, file string) error {
+	var clusters map[string][]release
+	text, err := os.ReadFile(file)
 	if err != nil {
-		log.Fatal(err)
+		return err
+	}
+	if err := yaml.Unmarshal(text, &clusters); err != nil {
+		return err
 	}
 	var group errgroup.Group
 	for name, releases := range clusters {
-		group.Go(func() error { return run(context.Background(), os.Args[1], name, releases) })
+		group.Go(func() error { return run(context.Background(), command, name, releases) })
 	}
-	if err := group.Wait(); err != nil {
-		log.Fatal(err)
-	}
+	return group.Wait()
 }
 
 func run(ctx context.Context, command, cluster string, releases []release) error {
