@@ -17,8 +17,10 @@ import (
 
 func main() {
 	syscall.Umask(0o077) // also for the files that Pulumi and Helm make
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400) // runs are short, and most of what they allocate is soon garbage
+	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
+		// Runs are short and most of what they allocate is soon garbage, so collect late, up to a point.
+		debug.SetGCPercent(400)
+		debug.SetMemoryLimit(640 << 20)
 	}
 	// Helm and client-go log what fleet reports in its own words, and without secrets.
 	log.SetOutput(io.Discard)

@@ -155,8 +155,9 @@ func (r *Run) attempt(t *task, work func(*task) error) {
 	if err != nil {
 		t.end(err)
 	}
-	if client := t.subject.Client; client != nil && !t.upkeep && len(t.changes) == 0 {
+	if client := t.subject.Client; client != nil && !t.hasWork() && t.soakUntil.IsZero() {
 		client.Close()
+		t.subject.Client = nil // a thousand idle clients are most of a run's memory
 	}
 	t.row.Seconds = math.Round((t.row.Seconds+time.Since(started).Seconds())*1000) / 1000
 	if !t.unlisted {
