@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -34,13 +35,14 @@ type tool struct {
 	commands map[job][]string
 }
 
-func (b *bench) tools() []tool {
+// tools returns those that are named in parts.
+func (b *bench) tools(parts []string) []tool {
 	helmfile := func(expected, command string) []string { return []string{expected, "helmfile", command, "--skip-deps"} }
 	peer := map[job][]string{
 		install: helmfile("UPDATED RELEASES", "apply"), unchanged: helmfile("Comparing", "apply"), status: {"deployed", "helmfile", "status"},
 		oneOf: helmfile("UPDATED RELEASES", "apply"), preview: helmfile("has changed", "diff"), all: helmfile("UPDATED RELEASES", "apply"),
 	}
-	if !hasHelmDiff(b.ctx) {
+	if slices.Contains(parts, "helmfile") && !hasHelmDiff(b.ctx) {
 		fmt.Println("helm-diff is not installed, so helmfile's figures are of `sync`, not `apply`, and it has no preview")
 		delete(peer, preview)
 		for _, j := range []job{install, unchanged, oneOf, all} {
@@ -48,7 +50,7 @@ func (b *bench) tools() []tool {
 		}
 	}
 	textbook := func(command string) []string { return []string{"", "textbook", command, "textbook.yaml"} }
-	return []tool{
+	return slices.DeleteFunc([]tool{
 		{"fleet", map[job][]string{
 			install: {"8 changed", "fleet", "up"}, unchanged: {"8 unchanged", "fleet", "up"}, status: {"16 inSync", "fleet", "status"},
 			oneOf: {"1 changed", "fleet", "up"}, preview: {"8 pending", "fleet", "preview"}, all: {"8 changed", "fleet", "up"},
@@ -57,7 +59,7 @@ func (b *bench) tools() []tool {
 		{"textbook", map[job][]string{
 			install: textbook("up"), unchanged: textbook("refresh-and-up"), oneOf: textbook("up"), preview: textbook("preview"), all: textbook("up"),
 		}},
-	}
+	}, func(t tool) bool { return !slices.Contains(parts, t.name) })
 }
 
 var helmPlugins = sync.OnceValue(func() string {

@@ -57,7 +57,7 @@ func run(parts []string, runs int, bin string) (err error) {
 	defer func() { _ = os.RemoveAll(b.dir) }()
 
 	fmt.Printf("%d cores, shared by the API servers and the command; medians of %d runs\n", runtime.NumCPU(), runs)
-	if err := b.compare(slices.DeleteFunc(b.tools(), func(t tool) bool { return !slices.Contains(parts, t.name) })); err != nil {
+	if err := b.compare(b.tools(parts)); err != nil {
 		return err
 	}
 	for _, part := range []struct {
