@@ -127,7 +127,7 @@ func TestAnOutageIsNoVerdictOnTheChange(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := installed(t)
-			s.Configure(dnsOnly("replicaCount: 3, prometheus: {service: {enabled: true}}"))
+			s.WriteFile("charts/coredns/templates/extra.yaml", "apiVersion: v1\nkind: Service\nmetadata: {name: extra}\nspec: {ports: [{port: 9153}]}\n")
 			s.proxy.Intercept(outage(s))
 			troubled := s.JSON(1, "up", "--timeout", "12s")
 			t.Log(troubled.Results(), troubled.Cluster("a").Reason)
