@@ -110,24 +110,24 @@ func TestAnAPIServerThatRestarts(t *testing.T) {
 
 func TestAnOutageIsNoVerdictOnTheChange(t *testing.T) {
 	t.Parallel()
-	createsService := func(r *http.Request) bool { return isChange(r) && strings.HasSuffix(r.URL.Path, "/services") }
+	createsObject := func(r *http.Request) bool { return isChange(r) && strings.HasSuffix(r.URL.Path, "/configmaps") }
 	for name, outage := range map[string]func(*scene) trouble{
 		"all hangs":              func(*scene) trouble { return trouble(hanging).from(writesDeployment) },
 		"a write hangs":          func(*scene) trouble { return trouble(hanging).only(writesDeployment).once() },
-		"a write gets 500":       func(*scene) trouble { return answering(http.StatusInternalServerError).only(createsService) },
+		"a write gets 500":       func(*scene) trouble { return answering(http.StatusInternalServerError).only(createsObject) },
 		"the probe gets 429":     func(*scene) trouble { return answering(http.StatusTooManyRequests).only(isProbe) },
 		"the credential expires": func(*scene) trouble { return answering(http.StatusUnauthorized).from(writesDeployment) },
 		"an answer is lost": func(s *scene) trouble {
 			return trouble(func(w http.ResponseWriter, r *http.Request) bool {
 				s.deliver(r)
 				return answering(http.StatusGatewayTimeout)(w, r)
-			}).only(createsService).once()
+			}).only(createsObject).once()
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := installed(t)
-			s.WriteFile("charts/coredns/templates/extra.yaml", "apiVersion: v1\nkind: Service\nmetadata: {name: extra}\nspec: {ports: [{port: 9153}]}\n")
+			s.WriteFile("charts/coredns/templates/extra.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: extra}\n")
 			s.proxy.Intercept(outage(s))
 			troubled := s.JSON(1, "up", "--timeout", "12s")
 			t.Log(troubled.Results(), troubled.Cluster("a").Reason)
