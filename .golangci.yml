@@ -1,6 +1,7 @@
 version: "2"
 run:
-  timeout: 15m
+  timeout: 30m
+  build-tags: [kustomize_disable_go_plugin_support]
 linters:
   default: standard
   enable: [copyloopvar, errorlint, misspell, nolintlint, unconvert]

@@ -1,4 +1,6 @@
-# Every target builds with Go's default flags: each other set costs a cold build.
+# Every target builds with one set of flags: each other set costs a cold build. Without this tag
+# kustomize imports Go's plugin package, which keeps the linker from dropping dead code.
+export GOFLAGS := $(sort $(GOFLAGS) -tags=kustomize_disable_go_plugin_support)
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X fleet/internal/cli.version=$(VERSION)
 
