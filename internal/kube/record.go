@@ -48,6 +48,8 @@ type Entry struct {
 	Rejected *Rejection `json:"rejected,omitempty"`
 	// Destroyed keeps a schedule from reinstalling what `fleet destroy` removed.
 	Destroyed bool `json:"destroyed,omitempty"`
+	// Objects are the release's objects that fleet made or adopted, each with its UID, or "" while it is only intended.
+	Objects map[string]string `json:"objects,omitempty"`
 	// ServiceIPs are where a deleted Service must come back: the kubelets know CoreDNS by its address.
 	ServiceIPs map[string][]string `json:"serviceIPs,omitempty"`
 	// CRDs holds, for each CRD, the UID and generation at which its spec was seen to match a manifest.
