@@ -3,7 +3,6 @@ package diff
 import (
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // serverDefaults are the values that an API server fills in, by field name. It
@@ -41,28 +40,4 @@ func isServerDefault(path Path, value any) bool {
 		return false // users' own keys
 	}
 	return slices.Contains(derived, path.back(0)) || slices.Contains(serverDefaults[path.back(0)], fmt.Sprint(value))
-}
-
-func isAutoscaler(manager string) bool {
-	return manager == "kube-controller-manager" || strings.Contains(manager, "autoscaler") || strings.HasPrefix(manager, "keda")
-}
-
-// withAKS adds to a webhook's wanted namespaceSelector the terms that AKS has put in the live one.
-func withAKS(have, want any) any {
-	live, _ := have.(map[string]any)
-	terms, _ := live["matchExpressions"].([]any)
-	wanted, _ := want.(map[string]any)
-	wantedTerms, _ := wanted["matchExpressions"].([]any)
-	all := slices.Clone(wantedTerms)
-	for i, term := range terms {
-		fields, _ := term.(map[string]any)
-		byAKS := fields["key"] == "control-plane" || fields["key"] == "kubernetes.azure.com/managedby"
-		if byAKS && !slices.ContainsFunc(wantedTerms, func(t any) bool { return equal(t, term) }) {
-			all = slices.Insert(all, min(i, len(all)), term)
-		}
-	}
-	if len(all) == len(wantedTerms) {
-		return want
-	}
-	return map[string]any{"matchExpressions": all, "matchLabels": wanted["matchLabels"]}
 }

@@ -22,6 +22,8 @@ type Edit struct {
 	// By and At say who last set the live field, where managedFields tells.
 	By string
 	At time.Time
+
+	origin origin
 }
 
 // judge decides which differences count.
@@ -208,6 +210,19 @@ func (s Step) find(list []any) int {
 		return s.Index
 	}
 	return -1
+}
+
+// in returns what the step leads to from node, or nil.
+func (s Step) in(node any) any {
+	if !s.Item {
+		fields, _ := node.(map[string]any)
+		return fields[s.Key]
+	}
+	list, _ := node.([]any)
+	if at := s.find(list); at >= 0 {
+		return list[at]
+	}
+	return nil
 }
 
 // Overlaps tells whether two edits touch the same field, or one a field inside the other's.

@@ -74,8 +74,7 @@ func TestDrift(t *testing.T) {
 			wanted: "{template: {spec: {automountServiceAccountToken: false}}}", live: "{template: {spec: {}}}",
 			paths: []string{"spec.template.spec.automountServiceAccountToken"},
 		},
-		"a default credited to kubeadm":     {wanted: "{}", live: "{revisionHistoryLimit: 10}", owner: "kubeadm", owned: `{"f:revisionHistoryLimit":{}}`},
-		"another value in the same field":   {wanted: "{}", live: "{revisionHistoryLimit: 2}", owner: "kubectl", owned: `{"f:revisionHistoryLimit":{}}`, paths: []string{"spec.revisionHistoryLimit"}},
+		"a field that somebody added":       {wanted: "{}", live: "{revisionHistoryLimit: 2}", owner: "kubectl", owned: `{"f:revisionHistoryLimit":{}}`, paths: []string{"spec.revisionHistoryLimit"}},
 		"a field that a webhook set":        {wanted: "{}", live: "{minReadySeconds: 5}"},
 		"a default that fleet doesn't know": {wanted: "{}", live: "{future: 5}", owner: "fleet", owned: `{"f:future":{}}`},
 		"a failed revision's leftover":      {wanted: "{}", live: "{paused: true}", owner: "fleet", owned: `{"f:paused":{}}`, rules: Rules{Leftovers: true}, paths: []string{"spec.paused"}},
@@ -102,6 +101,7 @@ func TestDrift(t *testing.T) {
 		live, err := object(t, pod+test.live).Content()
 		require.NoError(t, err)
 		var paths []string
+		test.rules.Self = "fleet"
 		for _, edit := range Drift(wanted, &unstructured.Unstructured{Object: live}, test.rules) {
 			paths = append(paths, edit.Path.String())
 		}

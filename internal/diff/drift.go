@@ -5,31 +5,30 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"fleet/internal/kube"
 )
 
 // Rules say what counts as drift in one object.
 type Rules struct {
 	Ignore []Pattern
-	// Leftovers also counts the fields that fleet itself set and no longer wants,
-	// as a failed revision leaves them. A default that fleet doesn't know looks the
-	// same, so such a field is worth removing once but proves nothing by coming back.
+	// Self is fleet's name in managedFields.
+	Self string
+	// Leftovers also counts the fields that fleet itself set and no longer wants, as a
+	// failed revision leaves them. The server credits its defaults to the writer, so they count too.
 	Leftovers bool
 }
 
-// Drift returns the edits that bring a live object back to wanted, which is Canonical.
-// What the server, admission webhooks and controllers add is not drift.
+// Drift returns the edits that bring a live object back to wanted, which is Canonical. It
+// leaves out what other controllers rightly write, and the fields that no client set. The rest
+// may still be the server's own doing, which Edit.Untouched and Edit.Survives tell.
 func Drift(wanted map[string]any, live *unstructured.Unstructured, rules Rules) []Edit {
-	d := &drift{Rules: rules, kind: live.GetKind(), wanted: wanted, owners: ownersOf(live)}
+	d := &drift{Rules: rules, kind: live.GetKind(), wanted: wanted, live: live.Object}
 	return compare(d, nil, live.Object, wanted)
 }
 
 type drift struct {
 	Rules
-	kind   string
-	wanted map[string]any
-	owners owners
+	kind         string
+	wanted, live map[string]any
 	// spared counts the fields that belong to others, so that a map with one in it isn't removed whole.
 	spared int
 }
@@ -51,8 +50,10 @@ func (d *drift) adjust(path Path, have, want any) any {
 		return same{}
 	case last == "namespaceSelector" && strings.HasSuffix(d.kind, "WebhookConfiguration"):
 		return withAKS(have, want)
-	case last == "apiGroup" && want == "":
-		return nil
+	case d.kind == "Service" && (path.is("spec", "clusterIPs") || path.is("spec", "ipFamilies")) && extends(have, want):
+		// The server adds a dual-stack Service's second family. It can't be asked about
+		// that, because it refuses every write that leaves the second one out again.
+		return same{}
 	}
 	return want
 }
@@ -62,18 +63,22 @@ func (d *drift) missing(path Path, want any) (edits []Edit) {
 		return nil
 	}
 	// A CRD is not made canonical, so its zeros are still there.
-	if _, isMap := want.(map[string]any); isZero(want) && (!isMap && d.kind == "CustomResourceDefinition" || isMap && isServerDefault(path, want)) {
+	if _, isMap := want.(map[string]any); isZero(want) && !isMap && d.kind == "CustomResourceDefinition" {
 		return nil
 	}
 	if fields, ok := want.(map[string]any); ok && len(fields) > 0 && !path[len(path)-1].Item && len(compareMaps(d, path, nil, fields)) == 0 {
 		return nil
 	}
-	return []Edit{{Path: path, To: want}}
+	edit := Edit{Path: path, To: want}
+	// A client that removes a field also ends its owner's claim to it. Admission doesn't.
+	if owner := ownerOf(d.live, path, d.Self); owner.manager == d.Self && owner.depth == len(path) && !owner.byPlace {
+		edit.origin = origin{kind: ownWrite, at: owner.at}
+	}
+	return []Edit{edit}
 }
 
 func (d *drift) unequal(path Path, have, want any) []Edit {
-	edit := Edit{Path: path, From: have, To: want}
-	edit.By, edit.At = d.owners.of(path)
+	edit := d.credited(Edit{Path: path, From: have, To: want})
 	if path.is("spec", "replicas") && isAutoscaler(edit.By) {
 		return nil
 	}
@@ -90,14 +95,12 @@ func (d *drift) surplus(path Path, have any) []Edit {
 		d.spared++
 		return nil
 	case path.back(2) == "metadata" && (path.back(1) == "labels" || path.back(1) == "annotations"):
-		if !d.Leftovers || !d.isOwn(path) {
+		if !d.Leftovers || ownerOf(d.live, path, d.Self).manager != d.Self {
 			d.spared++
 			return nil
 		}
 	case item:
 		return d.unequal(path, have, nil)
-	case last == "targetPort" && d.kind == "Service" && d.targetsOwnPort(path, have), isServerDefault(path, have):
-		return nil
 	}
 
 	if fields, ok := have.(map[string]any); ok && len(fields) > 0 {
@@ -106,26 +109,64 @@ func (d *drift) surplus(path Path, have any) []Edit {
 		if len(edits) == 0 || d.spared > spared {
 			return edits
 		}
-		return []Edit{{Path: path, From: have, By: edits[0].By, At: edits[0].At}}
+		// The map goes whole, in the name of somebody else if any of it is theirs.
+		whole := edits[max(0, slices.IndexFunc(edits, func(e Edit) bool { return e.By != d.Self }))]
+		whole.Path, whole.From = path, have
+		return []Edit{whole}
 	}
-	edit := Edit{Path: path, From: have}
-	if edit.By, edit.At = d.owners.of(path); edit.By == "" || edit.By == kube.Manager && !d.Leftovers {
+	edit := d.credited(Edit{Path: path, From: have})
+	if edit.By == "" || edit.By == d.Self && !d.Leftovers {
 		return nil
 	}
 	return []Edit{edit}
 }
 
-func (d *drift) isOwn(path Path) bool {
-	manager, _ := d.owners.of(path)
-	return manager == kube.Manager && path.back(0) != kube.ManagedByLabel
+// credited adds to an edit what managedFields says of the live value.
+func (d *drift) credited(edit Edit) Edit {
+	owner := ownerOf(d.live, edit.Path, d.Self)
+	edit.By, edit.At = owner.manager, owner.at
+	switch {
+	case owner.manager == "":
+		if edit.To == nil && len(managedFields(d.live)) > 0 {
+			edit.origin.kind = noWrite
+		}
+	case owner.byPlace, edit.To != nil && !owner.whole:
+		// Reordering a list, or taking an item out, leaves no trace in managedFields.
+	case owner.manager == d.Self:
+		edit.origin = origin{kind: ownWrite, at: owner.at}
+	default:
+		edit.origin.kind = otherWrite
+	}
+	return edit
 }
 
-func (d *drift) targetsOwnPort(path Path, target any) bool {
-	ports, _, _ := unstructured.NestedFieldNoCopy(d.owners.live.Object, "spec", "ports")
-	list, _ := ports.([]any)
-	if at := path[len(path)-2].find(list); at >= 0 {
-		port, _ := list[at].(map[string]any)
-		return equal(port["port"], target)
+// extends tells whether a live list starts with all of a wanted one.
+func extends(have, want any) bool {
+	live, _ := have.([]any)
+	wanted, _ := want.([]any)
+	return len(wanted) > 0 && len(live) > len(wanted) && equal(live[:len(wanted)], wanted)
+}
+
+func isAutoscaler(manager string) bool {
+	return manager == "kube-controller-manager" || strings.Contains(manager, "autoscaler") || strings.HasPrefix(manager, "keda")
+}
+
+// withAKS adds to a webhook's wanted namespaceSelector the terms that AKS has put in the live one.
+func withAKS(have, want any) any {
+	live, _ := have.(map[string]any)
+	terms, _ := live["matchExpressions"].([]any)
+	wanted, _ := want.(map[string]any)
+	wantedTerms, _ := wanted["matchExpressions"].([]any)
+	all := slices.Clone(wantedTerms)
+	for i, term := range terms {
+		fields, _ := term.(map[string]any)
+		byAKS := fields["key"] == "control-plane" || fields["key"] == "kubernetes.azure.com/managedby"
+		if byAKS && !slices.ContainsFunc(wantedTerms, func(t any) bool { return equal(t, term) }) {
+			all = slices.Insert(all, min(i, len(all)), term)
+		}
 	}
-	return false
+	if len(all) == len(wantedTerms) {
+		return want
+	}
+	return map[string]any{"matchExpressions": all, "matchLabels": wanted["matchLabels"]}
 }

@@ -2,81 +2,71 @@ package diff
 
 import (
 	"strings"
-	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
-
-	"fleet/internal/kube"
 )
 
-// owners answers who set a live object's fields. It reads managedFields only when asked.
-type owners struct {
-	live    *unstructured.Unstructured
-	entries func() []owner
-}
-
+// owner is a field manager's claim to a live field.
 type owner struct {
-	metav1.ManagedFieldsEntry
-	fields map[string]any
+	// manager is "" for a field that no client set: the API server or admission put it there.
+	manager string
+	at      time.Time
+	// depth is how many steps of the path the claim names.
+	depth int
+	// whole tells that the claim ends in a value that is written as one, such as a number or a list of arguments.
+	whole bool
+	// byPlace tells that the path picks by its index an item that the server knows by a key.
+	byPlace bool
 }
 
-func ownersOf(live *unstructured.Unstructured) owners {
-	return owners{live, sync.OnceValue(func() (all []owner) {
-		for _, entry := range live.GetManagedFields() {
-			one := owner{ManagedFieldsEntry: entry}
-			if entry.Subresource != "status" && entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.Raw, &one.fields) == nil {
-				all = append(all, one)
-			}
+// managedFields returns a live object's entries as they were decoded. Every run asks about
+// every default, and converting them to their own types would cost more than the whole diff.
+func managedFields(live map[string]any) []any {
+	metadata, _ := live["metadata"].(map[string]any)
+	entries, _ := metadata["managedFields"].([]any)
+	return entries
+}
+
+// ownerOf returns the closest claim to the field at path. Of equal ones, somebody else's comes before self's.
+func ownerOf(live map[string]any, path Path, self string) (closest owner) {
+	for _, item := range managedFields(live) {
+		entry, _ := item.(map[string]any)
+		fields, _ := entry["fieldsV1"].(map[string]any)
+		claim := reach(fields, live, path)
+		if entry["subresource"] == "status" || claim.depth == 0 {
+			continue
 		}
-		return all
-	})}
-}
-
-// of returns the manager of the field at path, or "" for a field that nobody set:
-// the API server or an admission webhook put it there.
-func (o owners) of(path Path) (manager string, at time.Time) {
-	deepest := 0
-	for _, entry := range o.entries() {
-		depth := reach(entry.fields, o.live.Object, path)
-		if depth > deepest || depth == deepest && manager == kube.Manager {
-			deepest, manager, at = depth, entry.Manager, time.Time{}
-			if entry.Time != nil {
-				at = entry.Time.Time
-			}
+		if claim.depth > closest.depth || claim.depth == closest.depth && closest.manager == self {
+			closest = claim
+			closest.manager, _ = entry["manager"].(string)
+			at, _ := entry["time"].(string)
+			closest.at, _ = time.Parse(time.RFC3339, at)
 		}
 	}
-	return manager, at
+	return closest
 }
 
-// reach returns how many steps of path a field set names before it ends in a
-// field that it owns whole, or 0 if it parts from the path.
-func reach(fields map[string]any, node any, path Path) int {
-	for depth, step := range path {
-		if depth > 0 && len(fields) == 0 {
-			return depth
-		}
+// reach follows path through one manager's field set. The claim is empty if the set parts from the path.
+func reach(fields map[string]any, node any, path Path) (claim owner) {
+	for _, step := range path {
 		var next any
-		if step.Item {
-			list, _ := node.([]any)
-			at := step.find(list)
-			if at < 0 {
-				return 0
-			}
-			node = list[at]
+		if node = step.in(node); step.Item {
 			next = itemFields(fields, node)
+			claim.byPlace = claim.byPlace || !step.named
 		} else {
-			parent, _ := node.(map[string]any)
-			node, next = parent[step.Key], fields["f:"+step.Key]
+			next = fields["f:"+step.Key]
 		}
 		var ok bool
 		if fields, ok = next.(map[string]any); !ok {
-			return 0
+			return owner{}
+		}
+		claim.depth++
+		if claim.whole = len(fields) == 0; claim.whole {
+			break
 		}
 	}
-	return len(path)
+	return claim
 }
 
 // itemFields finds a list item's entry, which is keyed as in k:{"name":"coredns"}.

@@ -39,6 +39,14 @@ func (p Path) back(steps int) string {
 	return p[len(p)-1-steps].Key
 }
 
+// in returns the value at the path, or nil.
+func (p Path) in(node any) any {
+	for _, step := range p {
+		node = step.in(node)
+	}
+	return node
+}
+
 // is tells whether the path is exactly these keys.
 func (p Path) is(keys ...string) bool {
 	return slices.EqualFunc(p, keys, func(step Step, key string) bool { return step.Key == key })

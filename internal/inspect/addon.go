@@ -147,6 +147,7 @@ func (a *Addon) gather(ctx context.Context) (facts plan.Facts, extras []Drift, e
 	if err == nil {
 		extras, err = a.compareExtras(ctx, &facts)
 	}
+	facts.Learned = a.Learned()
 	return facts, extras, err
 }
 

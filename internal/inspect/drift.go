@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -17,6 +18,7 @@ import (
 	"fleet/internal/diff"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
+	"fleet/internal/plan"
 	"fleet/stacks/helmopts"
 )
 
@@ -28,10 +30,19 @@ type Drift struct {
 	// Live is nil for an object that is gone. Of a CRD it may be only the metadata.
 	Live  *unstructured.Unstructured
 	Edits []diff.Edit
+
+	rules diff.Rules
+	known admission
+	// pending marks an object that hasn't been written as it is wanted now, so the server has had no say yet.
+	pending bool
+	// excused are the differences that are the server's own doing. A repair starts those in resent
+	// from their wanted values again, or a webhook that appends at each write would append once more.
+	excused, resent []diff.Edit
 }
 
 // FindDrift compares every one of a release's objects with the live one.
 // With leftovers it also finds what fleet set earlier and no longer wants.
+// It brings the record's notes up to date, in memory.
 func (r *Release) FindDrift(ctx context.Context, objects manifest.Set, leftovers bool) (kube.Live, []Drift, error) {
 	live, err := r.cluster.Client.Read(ctx, objects, r.Namespace)
 	if err != nil {
@@ -40,22 +51,42 @@ func (r *Release) FindDrift(ctx context.Context, objects manifest.Set, leftovers
 	if err := r.completeCRDs(ctx, objects, live); err != nil {
 		return nil, nil, err
 	}
-	var all []Drift
-	for _, object := range objects {
-		drift, err := r.driftOf(object, live[object.Ref], leftovers)
-		if err == nil {
-			err = r.spareAutoscaled(ctx, &drift)
-		}
-		if err != nil {
+	known := admission{&r.Entry.Admitted, r.cluster.Record}
+	all := make([]Drift, len(objects))
+	for i, object := range objects {
+		settled := r.settled(live[object.Ref])
+		if all[i], err = r.driftOf(object, live[object.Ref], leftovers && settled.IsZero()); err != nil {
 			return nil, nil, err
 		}
-		if drift.differs() {
-			all = append(all, drift)
-		} else if one := live[object.Ref]; one != nil && object.IsCRD() {
-			r.stamp(object, one)
+		all[i].recall(known, settled)
+		if err := r.spareAutoscaled(ctx, &all[i]); err != nil {
+			return nil, nil, err
 		}
 	}
-	return live, all, nil
+	if err := r.ask(ctx, known, all); err != nil {
+		return nil, nil, err
+	}
+	for _, drift := range all {
+		if drift.Object.IsCRD() && drift.Live != nil && !drift.differs() {
+			r.stamp(drift.Object, drift.Live)
+		}
+	}
+	return live, slices.DeleteFunc(all, func(d Drift) bool { return !d.differs() }), nil
+}
+
+// settled returns the time up to which all that fleet wrote to a live object is what the latest revision
+// wants. That holds once the revision has been repaired and probed, or if it is the install that made
+// the object. Otherwise the time is zero: Helm or a failed revision may have left other values.
+func (r *Release) settled(live *unstructured.Unstructured) time.Time {
+	applied := r.Applied
+	if live == nil || applied == nil || applied != r.Entry.Last() {
+		return time.Time{}
+	}
+	installed := applied.Audit.Action == plan.Install && !live.GetCreationTimestamp().Time.Before(r.Latest().Created)
+	if !installed && !applied.Probed && !applied.Verified {
+		return time.Time{}
+	}
+	return slices.MaxFunc([]time.Time{applied.Deployed, r.Entry.Admitted.Settled}, time.Time.Compare)
 }
 
 func (d Drift) differs() bool { return len(d.Edits) > 0 || d.Live == nil && d.Wanted != nil }
@@ -105,9 +136,8 @@ func (r *Release) stamp(crd *manifest.Object, live *unstructured.Unstructured) {
 }
 
 func (r *Release) driftOf(object *manifest.Object, live *unstructured.Unstructured, leftovers bool) (Drift, error) {
-	drift := Drift{Object: object, Live: live}
-	ignore := r.rules(object)
-	if slices.ContainsFunc(ignore, func(p diff.Pattern) bool { return len(p) == 0 }) {
+	drift := Drift{Object: object, Live: live, rules: diff.Rules{Ignore: r.rules(object), Self: kube.Manager, Leftovers: leftovers}}
+	if slices.ContainsFunc(drift.rules.Ignore, func(p diff.Pattern) bool { return len(p) == 0 }) {
 		return drift, nil
 	}
 	wanted := &unstructured.Unstructured{Object: map[string]any{}}
@@ -131,7 +161,7 @@ func (r *Release) driftOf(object *manifest.Object, live *unstructured.Unstructur
 		PinService(wanted, addresses)
 	}
 	if drift.Wanted = wanted.Object; live != nil {
-		drift.Edits = diff.Drift(wanted.Object, live, diff.Rules{Ignore: ignore, Leftovers: leftovers})
+		drift.Edits = diff.Drift(wanted.Object, live, drift.rules)
 	}
 	return drift, nil
 }
@@ -146,11 +176,17 @@ func withOwn(content map[string]any, key string) map[string]any {
 }
 
 // PinService gives a Service its recorded addresses, unless it names its own.
+// One that no longer asks for dual stack gets only the first.
 func PinService(service *unstructured.Unstructured, addresses []string) {
-	if spec, ok := service.Object["spec"].(map[string]any); ok && spec["clusterIP"] == nil && spec["clusterIPs"] == nil {
-		spec["clusterIP"] = addresses[0]
-		_ = unstructured.SetNestedStringSlice(spec, addresses, "clusterIPs")
+	spec, ok := service.Object["spec"].(map[string]any)
+	if !ok || spec["clusterIP"] != nil || spec["clusterIPs"] != nil {
+		return
 	}
+	if policy := spec["ipFamilyPolicy"]; policy != "PreferDualStack" && policy != "RequireDualStack" {
+		addresses = addresses[:1]
+	}
+	spec["clusterIP"] = addresses[0]
+	_ = unstructured.SetNestedStringSlice(spec, addresses, "clusterIPs")
 }
 
 // rules returns the user's patterns for one object.

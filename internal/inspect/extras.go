@@ -5,8 +5,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"fleet/internal/diff"
+	"fleet/internal/kube"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
 )
@@ -14,26 +16,42 @@ import (
 // ExtraKey names an object that goes beside a release, in the record and in a stack.
 func ExtraKey(ref manifest.Ref) string { return ref.Kind + "/" + ref.Name }
 
-// ExtrasDrift compares the wanted extras with the live ones. Nothing defaults their
-// fields in fleet's name, so one that fleet no longer wants is drift as well.
-func (a *Addon) ExtrasDrift(ctx context.Context) (all []Drift, err error) {
+// ExtrasDrift compares the wanted extras with the live ones, once they have been applied.
+// A field that fleet set and no longer wants is drift as well.
+func (a *Addon) ExtrasDrift(ctx context.Context) ([]Drift, error) { return a.extrasDrift(ctx, true) }
+
+func (a *Addon) extrasDrift(ctx context.Context, applied bool) ([]Drift, error) {
+	if len(a.Wanted.Extras) == 0 {
+		return nil, nil
+	}
 	live, err := a.cluster.Client.Read(ctx, a.Wanted.Extras, a.Namespace)
 	if err != nil {
 		return nil, err
 	}
-	for _, object := range a.Wanted.Extras {
-		drift := Drift{Object: object, Live: live[object.Ref]}
+	known := admission{&a.Entry.AdmittedExtras, a.cluster.Record}
+	all := make([]Drift, len(a.Wanted.Extras))
+	for i, object := range a.Wanted.Extras {
+		drift := Drift{Object: object, Live: live[object.Ref], rules: diff.Rules{Ignore: a.rules(object), Self: kube.Manager, Leftovers: true}}
 		if drift.Wanted, err = diff.Canonical(object); err != nil {
 			return nil, err
 		}
 		if drift.Live != nil {
-			drift.Edits = diff.Drift(drift.Wanted, drift.Live, diff.Rules{Ignore: a.rules(object), Leftovers: true})
+			drift.Edits = diff.Drift(drift.Wanted, drift.Live, drift.rules)
 		}
-		if _, ours := a.Entry.Extras[ExtraKey(object.Ref)]; drift.differs() || !ours {
-			all = append(all, drift)
+		settled := known.Settled
+		if a.extraChanged(object) {
+			settled, drift.pending = time.Time{}, !applied
 		}
+		drift.recall(known, settled)
+		all[i] = drift
 	}
-	return all, nil
+	if err := a.ask(ctx, known, all); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(all, func(d Drift) bool {
+		_, ours := a.Entry.Extras[ExtraKey(d.Object.Ref)]
+		return ours && !d.differs()
+	}), nil
 }
 
 func (a *Addon) extraChanged(object *manifest.Object) bool {
@@ -41,7 +59,7 @@ func (a *Addon) extraChanged(object *manifest.Object) bool {
 }
 
 func (a *Addon) compareExtras(ctx context.Context, facts *plan.Facts) ([]Drift, error) {
-	differing, err := a.ExtrasDrift(ctx)
+	differing, err := a.extrasDrift(ctx, false)
 	if err != nil {
 		return nil, err
 	}
@@ -81,6 +99,7 @@ func (a *Addon) LeftExtras(ctx context.Context) (left []string, err error) {
 
 // IntendExtras notes the wanted extras as this fleet's, before they are written.
 func (a *Addon) IntendExtras() {
+	a.Entry.AdmittedExtras.Settled = time.Time{} // a run that dies from here on may leave values that the file then takes back
 	for _, object := range a.Wanted.Extras {
 		key := ExtraKey(object.Ref)
 		if a.Entry.Extras == nil {

@@ -58,6 +58,20 @@ type Entry struct {
 	Extras map[string]string `json:"extras,omitempty"`
 	// SecretExtras are those of them that have held a secret.
 	SecretExtras []string `json:"secretExtras,omitempty"`
+	// Admitted and AdmittedExtras say what the API server has made of the release's objects, and of the extras.
+	Admitted       Admitted `json:"admitted,omitzero"`
+	AdmittedExtras Admitted `json:"admittedExtras,omitzero"`
+}
+
+// Admitted remembers which differences between wanted and live objects are the API
+// server's own doing, so that later runs, and accounts that can only read, needn't ask it.
+type Admitted struct {
+	// Notes are the fingerprints of those differences: object, field, wanted value and live value.
+	Notes []string `json:"notes,omitempty"`
+	// Settled is when the objects were last seen to have no other difference.
+	Settled time.Time `json:"settled,omitzero"`
+	// Learned is set while the notes hold something from a dry run that the stored record lacked.
+	Learned bool `json:"-"`
 }
 
 // Applied is one revision.

@@ -9,12 +9,9 @@ import (
 	"fmt"
 	"slices"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/json"
 
 	"fleet/internal/diff"
 	"fleet/internal/inspect"
@@ -34,10 +31,10 @@ func Irreparable(err error) bool {
 }
 
 // Repair mends the drift that look finds, and looks again until there is none.
-// Only the first look should count leftovers.
-func Repair(ctx context.Context, c *kube.Client, namespace string, look func(first bool) ([]inspect.Drift, error)) error {
+// It notes in the record what the server made of each write, and the caller saves that.
+func Repair(ctx context.Context, c *kube.Client, namespace string, look func() ([]inspect.Drift, error)) error {
 	for pass := 0; ; pass++ {
-		all, err := look(pass == 0)
+		all, err := look()
 		if err != nil || len(all) == 0 {
 			return err
 		}
@@ -71,9 +68,13 @@ func repair(ctx context.Context, c *kube.Client, namespace string, drift inspect
 		return err
 	}
 	if drift.Live == nil {
-		return create(ctx, c, at, drift.Wanted)
+		return recreate(ctx, c, at, drift)
 	}
-	err = patch(ctx, c, at, drift.Live, diff.Apply(drift.Live.Object, drift.Edits))
+	repaired := drift.Repaired()
+	answer, err := c.PatchTo(ctx, at, drift.Live, repaired)
+	if err == nil {
+		drift.Learn(repaired, answer)
+	}
 	if !apierrors.IsInvalid(err) || !slices.ContainsFunc(drift.Edits, isImmutable) {
 		return err
 	}
@@ -86,7 +87,15 @@ func repair(ctx context.Context, c *kube.Client, namespace string, drift inspect
 	if err := c.In(at).Delete(ctx, drift.Live.GetName(), metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}}); err != nil {
 		return err
 	}
-	return create(ctx, c, at, drift.Wanted)
+	return recreate(ctx, c, at, drift)
+}
+
+func recreate(ctx context.Context, c *kube.Client, at kube.Collection, drift inspect.Drift) error {
+	answer, err := created(ctx, c, at, drift.Wanted)
+	if err == nil {
+		drift.Learn(drift.Wanted, answer)
+	}
+	return err
 }
 
 func isImmutable(edit diff.Edit) bool {
@@ -106,28 +115,13 @@ func addressFree(ctx context.Context, c *kube.Client, at kube.Collection, conten
 }
 
 func create(ctx context.Context, c *kube.Client, at kube.Collection, content map[string]any) error {
-	object := (&unstructured.Unstructured{Object: content}).DeepCopy()
-	object.SetNamespace(at.Namespace)
-	_, err := c.In(at).Create(ctx, object, metav1.CreateOptions{FieldManager: kube.Manager})
+	_, err := created(ctx, c, at, content)
 	return err
 }
 
-// patch writes just the fields in which wanted differs from live, provided that live is still current.
-func patch(ctx context.Context, c *kube.Client, at kube.Collection, live *unstructured.Unstructured, wanted map[string]any) error {
-	before := live.DeepCopy()
-	before.SetResourceVersion("") // so that the patch carries it
-	from, err := json.Marshal(before.Object)
-	if err != nil {
-		return err
-	}
-	to, err := json.Marshal(wanted)
-	if err != nil {
-		return err
-	}
-	body, err := jsonpatch.CreateMergePatch(from, to)
-	if err != nil {
-		return err
-	}
-	_, err = c.In(at).Patch(ctx, live.GetName(), types.MergePatchType, body, metav1.PatchOptions{FieldManager: kube.Manager})
-	return err
+// created makes an object, and returns what the server stored.
+func created(ctx context.Context, c *kube.Client, at kube.Collection, content map[string]any) (*unstructured.Unstructured, error) {
+	object := (&unstructured.Unstructured{Object: content}).DeepCopy()
+	object.SetNamespace(at.Namespace)
+	return c.In(at).Create(ctx, object, metav1.CreateOptions{FieldManager: kube.Manager})
 }

@@ -35,6 +35,8 @@ type Facts struct {
 	Probed, Verified bool
 	// Recorded tells that the stack agrees with the cluster.
 	Recorded bool
+	// Learned tells that the API server has owned up to differences which the record doesn't know yet.
+	Learned bool
 }
 
 // Decision is an add-on's state and what to do about it.
@@ -111,6 +113,8 @@ func (f Facts) state() Decision {
 		return Decision{State: Unrecorded, Action: Configure, Reason: "the stack lacks the issuers"}
 	case !f.Recorded:
 		return Decision{State: Unrecorded, Action: Record, Reason: "the stack is missing, stale or locked"}
+	case f.Learned:
+		return Decision{State: Unrecorded, Action: Record, Reason: "the record lacks what the API server changes in its objects"}
 	}
 	return Decision{State: InSync}
 }

@@ -31,6 +31,8 @@ func TestDecide(t *testing.T) {
 		"edited":                                {edits(drifted), Drifted, Repair, Repair},
 		"soaking":                               {edits(unverified), Unverified, Verify, Verify},
 		"stale stack":                           {edits(func(f *Facts) { f.Recorded = false }), Unrecorded, Record, Record},
+		"a dry run taught something":            {edits(func(f *Facts) { f.Learned = true }), Unrecorded, Record, Record},
+		"which a repair saves too":              {edits(drifted, func(f *Facts) { f.Learned = true }), Drifted, Repair, Repair},
 		"a new issuer waits for its wave":       {edits(func(f *Facts) { f.ExtrasChanged = true }), Outdated, Configure, None},
 		"an edited one doesn't":                 {edits(func(f *Facts) { f.ExtrasDrifted = true }), Drifted, Configure, Configure},
 		"failed":                                {edits(status("failed"), unverified), Failed, Upgrade, None},

@@ -87,6 +87,10 @@ func (s *session) maintain(ctx context.Context, w *work, how Converge) error {
 	s.task.wrote = true
 	switch w.now {
 	case plan.Record:
+		if w.Learned() {
+			s.step(w.Release, "noting what the API server changes")
+			return s.save(ctx)
+		}
 		s.step(w.Release, "mending the stack")
 		return nil // every session ends with that
 	case plan.Rollback:

@@ -96,8 +96,8 @@ func (s *session) probe(ctx context.Context, r *inspect.Release, objects manifes
 
 func (s *session) repair(ctx context.Context, r *inspect.Release, objects manifest.Set, leftovers bool, filter driftFilter) error {
 	var live kube.Live
-	err := mend.Repair(ctx, s.cluster.Client, r.Namespace, func(first bool) (drift []inspect.Drift, err error) {
-		live, drift, err = r.FindDrift(ctx, objects, first && leftovers)
+	err := mend.Repair(ctx, s.cluster.Client, r.Namespace, func() (drift []inspect.Drift, err error) {
+		live, drift, err = r.FindDrift(ctx, objects, leftovers)
 		if err == nil && filter != nil {
 			drift, err = filter(drift)
 		}
