@@ -3,8 +3,6 @@ package guard
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -52,47 +50,6 @@ func (v *review) readCRD(ctx context.Context, name string) (*metav1.PartialObjec
 
 func isKept(live metav1.Object) bool {
 	return (&manifest.Object{Annotations: live.GetAnnotations()}).Kept()
-}
-
-// checkDroppedCRDs follows Helm's upgrade, which reads the keep annotation from the live object.
-func checkDroppedCRDs(ctx context.Context, v *review) error {
-	return v.checkDeletion(ctx, "Keep crds.enabled true. To hand the CRDs to something else, first apply crds.keep: true.", func(crd *manifest.Object) (bool, error) {
-		if v.Objects.Find(crdKind, crd.Name) != nil {
-			return false, nil
-		}
-		live, err := v.readCRD(ctx, crd.Name)
-		return live != nil && !isKept(live), err
-	})
-}
-
-// checkCRDRemoval follows Helm's uninstall, which reads the keep annotation from the stored manifest.
-func checkCRDRemoval(ctx context.Context, v *review) error {
-	return v.checkDeletion(ctx, "To keep them, first run `fleet up` with crds.keep: true.", func(crd *manifest.Object) (bool, error) { return !crd.Kept(), nil })
-}
-
-func (v *review) checkDeletion(ctx context.Context, fix string, deletes func(crd *manifest.Object) (bool, error)) error {
-	lost := make([]string, len(usersOwn))
-	err := all(usersOwn, func(resource schema.GroupVersionResource) error {
-		crd := v.Deployed.Find(crdKind, crdName(resource))
-		if crd == nil {
-			return nil
-		}
-		if deleted, err := deletes(crd); err != nil || !deleted {
-			return err
-		}
-		list, err := v.client.Metadata.Resource(resource).List(ctx, metav1.ListOptions{Limit: 1})
-		if err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("listing %s: %w", resource.Resource, err)
-		}
-		if err == nil && len(list.Items) > 0 {
-			lost[slices.Index(usersOwn, resource)] = fmt.Sprintf("%s (such as %s)", resource.Resource, nameOf(&list.Items[0]))
-		}
-		return nil
-	})
-	if lost = slices.DeleteFunc(lost, func(s string) bool { return s == "" }); len(lost) > 0 {
-		v.add(DeletesCertificates, crdSettings, "the CRDs would be deleted, and with them all "+strings.Join(lost, " and "), fix)
-	}
-	return err
 }
 
 // checkForeignCRDs is for a release that leaves the CRDs to something else.

@@ -5,14 +5,22 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
+	"helm.sh/helm/v3/pkg/release"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"fleet/internal/config"
+	"fleet/internal/diff"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
 	"fleet/internal/secret"
 	"fleet/internal/survey"
+	"fleet/internal/values"
 )
 
 // PlainVersion is the chart version of a revision that was made of plain objects.
@@ -22,44 +30,105 @@ const PlainVersion = "0.0.0-adopted"
 type Takeover struct {
 	Object *manifest.Object
 	Live   *unstructured.Unstructured
-	// Extra is set for one that goes beside the release.
-	Extra bool
+	// Extra is set for one that goes beside the release, and Hook for one that a hook replaces.
+	Extra, Hook bool
 }
 
-// findTakeovers looks for the objects that the change would create, and describes those that are somebody else's.
+// findTakeovers looks for the objects that the change would write, and describes those that are somebody else's.
+// Of fleet's own deployed revision the search for drift reads the objects anyway, so those are left to findLost.
 func (a *Addon) findTakeovers(ctx context.Context) (conflict string, err error) {
-	unknown := slices.DeleteFunc(slices.Clone(a.Target.Objects), func(o *manifest.Object) bool {
-		return a.Owned() && counterpart(a.Deployed, o.Ref) != nil
+	objects := slices.DeleteFunc(slices.Clone(a.Target.Objects), func(o *manifest.Object) bool {
+		return a.Applied != nil && a.Latest().Status == release.StatusDeployed && counterpart(a.Deployed, o.Ref) != nil
 	})
-	live, err := a.cluster.Client.Read(ctx, unknown, a.Namespace)
+	live, err := a.cluster.Client.Read(ctx, objects, a.Namespace)
 	if err != nil {
 		return "", err
 	}
-	a.Fresh = !slices.ContainsFunc(unknown, func(o *manifest.Object) bool { return live[o.Ref] != nil && !o.IsCRD() })
-	var names []string
-	for _, object := range unknown {
-		one := live[object.Ref]
-		if one == nil || kube.ReleaseOf(one) == a.Release.Release && one.GetLabels()[kube.ManagedByLabel] == "Helm" {
-			continue
+	a.Fresh = !slices.ContainsFunc(objects, func(o *manifest.Object) bool { return live[o.Ref] != nil && !o.IsCRD() })
+	for _, object := range objects {
+		one, listed := live[object.Ref], counterpart(a.Deployed, object.Ref) != nil
+		// Helm refuses to add an object to a release without its marks, whoever made it.
+		if one != nil && (!a.owns(object, one, listed) || !a.Marked(one) && (!listed || !a.Owned())) {
+			a.Takeover = append(a.Takeover, Takeover{Object: object, Live: one})
 		}
-		a.Takeover = append(a.Takeover, Takeover{Object: object, Live: one})
-		names = append(names, object.String())
 	}
-	if len(names) == 0 {
-		return "", nil
+
+	hooks := a.Applying().hooks
+	if a.Status == nil && len(a.Takeover) > 0 && !a.Wanted.Helm.SkipsHooks() {
+		hooks = running(a.Target.Hooks, "upgrade") // an adoption stores the objects as a revision, and upgrades that
 	}
-	conflict = "objects that it needs exist and are not this fleet's: " + plan.Some(names)
-	if other := kube.ReleaseOf(a.Takeover[0].Live); other.Name != "" && other != a.Release.Release {
-		conflict += " (Helm release " + other.String() + ")"
+	if live, err = a.cluster.Client.Read(ctx, hooks, a.Namespace); err != nil {
+		return "", err
 	}
-	return conflict, nil
+	for _, hook := range hooks {
+		if one := live[hook.Ref]; one != nil {
+			own, err := a.ownsHook(hook, one)
+			if err != nil {
+				return "", err
+			}
+			if !own {
+				a.Takeover = append(a.Takeover, Takeover{Object: hook, Live: one, Hook: true})
+			}
+		}
+	}
+	return a.conflict(), nil
+}
+
+// findLost adds the deployed objects that are still wanted, and that another release has taken. It reads nothing.
+func (a *Addon) findLost() (conflict string) {
+	for _, object := range a.Deployed {
+		if live := a.Live[object.Ref]; live != nil && a.Lost(live) && counterpart(a.Target.Objects, object.Ref) != nil {
+			a.Takeover = append(a.Takeover, Takeover{Object: object, Live: live})
+		}
+	}
+	return a.conflict()
+}
+
+func (a *Addon) conflict() string {
+	if len(a.Takeover) == 0 {
+		return ""
+	}
+	inTheWay := &InTheWayError{}
+	for _, takeover := range a.Takeover {
+		inTheWay.Objects = append(inTheWay.Objects, takeover.Object.String())
+	}
+	switch first := a.Takeover[0].Live; {
+	case a.Lost(first):
+		return fmt.Sprintf("%v (Helm release %s)", inTheWay, kube.ReleaseOf(first))
+	case a.Marked(first):
+		return fmt.Sprintf("%v (marked as the Helm release %s, but fleet didn't make them)", inTheWay, a.Release.Release)
+	}
+	return inTheWay.Error()
+}
+
+// BeginAdoption forgets what the record says of a release of fleet's that is gone: the adopted one has other
+// revisions under the same numbers, and its Services have other addresses. The caller saves the record.
+func (a *Addon) BeginAdoption() {
+	if a.Status == nil || !a.Owned() {
+		a.Entry.Revisions, a.Entry.Repairs = nil, nil
+	}
+	maps.DeleteFunc(a.Entry.ServiceIPs, func(name string, _ []string) bool {
+		return !a.Owned() && a.Deployed.Find("Service", name) != nil ||
+			slices.ContainsFunc(a.Takeover, func(t Takeover) bool { return t.Object.Kind == "Service" && t.Object.Name == name })
+	})
+}
+
+// NoteAdopted makes the objects that were taken over fleet's. The caller saves the record.
+func (a *Addon) NoteAdopted() {
+	a.adopted = sets.New[types.UID]()
+	for _, takeover := range a.Takeover {
+		if !takeover.Extra {
+			a.Entry.Own(a.ObjectKey(takeover.Object.Ref), string(takeover.Live.GetUID()))
+			a.adopted.Insert(takeover.Live.GetUID())
+		}
+	}
 }
 
 // TakenOver returns, as a manifest, the live objects that an adoption adds to the release.
 func (a *Addon) TakenOver() (manifest.Set, error) {
 	var contents []map[string]any
 	for _, takeover := range a.Takeover {
-		if takeover.Extra || counterpart(a.Deployed, takeover.Object.Ref) != nil {
+		if takeover.Extra || takeover.Hook || counterpart(a.Deployed, takeover.Object.Ref) != nil {
 			continue
 		}
 		live := takeover.Live
@@ -152,7 +221,44 @@ func (a *Addon) planAdoption(ctx context.Context, secrets *secret.Resolver, reve
 			}
 		}
 	}
+	return a.refuseShrinking(ctx)
+}
+
+// refuseShrinking stops an adoption that would scale a workload down to a count that is only a default.
+func (a *Addon) refuseShrinking(ctx context.Context) error {
+	workloads := slices.DeleteFunc(slices.Clone(a.Target.Objects), func(o *manifest.Object) bool {
+		count, counted := replicasOf(o)
+		return !counted || a.asksFor(count) || a.Owned() && a.Status != nil && counterpart(a.Deployed, o.Ref) != nil && !a.HalfAdopted()
+	})
+	live, err := a.cluster.Client.Read(ctx, workloads, a.Namespace)
+	if err != nil {
+		return err
+	}
+	for _, object := range workloads {
+		drift, err := a.driftOf(object, live[object.Ref], false)
+		if err == nil {
+			err = a.spareAutoscaled(ctx, &drift) // an autoscaler's count stays as it is
+		}
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(drift.Edits, func(e diff.Edit) bool { return e.Path.String() == "spec.replicas" }) {
+			continue
+		}
+		have, _, _ := unstructured.NestedInt64(drift.Live.Object, "spec", "replicas")
+		if want, _ := replicasOf(object); want < have {
+			a.refuse(fmt.Sprintf("%s would go from %d replicas to %d, which is only a default; set the count that you want in the file", object, have, want))
+		}
+	}
 	return nil
+}
+
+// asksFor tells whether the file itself gives a replica count of that number.
+func (a *Addon) asksFor(count int64) bool {
+	return slices.ContainsFunc(a.Wanted.Settings.Explain(), func(value config.Explained) bool {
+		return strings.Contains(strings.ToLower(value.Path), "replica") && strings.Trim(value.Value, `"`) == strconv.FormatInt(count, 10) &&
+			value.Source != values.Origin{}.String()
+	})
 }
 
 func (a *Addon) refuse(reason string) {

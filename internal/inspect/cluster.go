@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"helm.sh/helm/v3/pkg/release"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fleet/internal/config"
 	"fleet/internal/kube"
@@ -52,6 +54,10 @@ type Release struct {
 	stored  *release.Release
 	// plain are the wanted values without their secrets.
 	plain map[string]any
+	// replaced is set where somebody has installed a release of their own under the name of fleet's.
+	replaced bool
+	// adopted are the objects that this run has taken over.
+	adopted sets.Set[types.UID]
 }
 
 // Subject is a cluster to look at.
@@ -155,18 +161,18 @@ func (r *Release) Refresh(ctx context.Context) (err error) {
 // settle works out the latest revision's status, from the record where that saves a download.
 func (r *Release) settle() error {
 	latest := r.Latest()
-	r.Status, r.Applied, r.stored = nil, nil, nil
+	r.Status, r.Applied, r.stored, r.replaced = nil, nil, nil, false
 	if latest.Number == 0 || latest.Status == release.StatusUninstalled {
 		return nil
 	}
-	if r.Applied = r.Entry.Find(latest); r.Applied != nil {
+	if r.Applied = r.noteOn(latest); r.Applied != nil {
 		r.Status = new(r.Applied.Status)
 	} else {
 		stored, err := r.Stored()
 		if err != nil {
 			return err
 		}
-		r.Status = new(kube.StatusOf(stored))
+		r.Status, r.replaced = new(kube.StatusOf(stored)), !continues(r.Entry, stored)
 	}
 	r.Status.Status = latest.Status.String()
 	return nil
@@ -186,11 +192,6 @@ func (r *Release) Stored() (_ *release.Release, err error) {
 		r.stored, err = r.cluster.Client.Stored(r.Release, r.Latest().Number)
 	}
 	return r.stored, err
-}
-
-// Owned tells whether this fleet installed or adopted the release. An intent alone doesn't make it so.
-func (r *Release) Owned() bool {
-	return r.Applied != nil || r.Entry.LastDeployed() != nil
 }
 
 // Fallback is the revision to roll back to from those numbered before or more: the last

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -19,6 +20,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
@@ -31,16 +33,18 @@ const slowAnswer = 5 * time.Second
 // Gate is a proxy on loopback through which Helm and the provider reach a cluster.
 // It adds the credentials, so none reaches the disk or the state and tokens renew,
 // and it closes with the Lease or with fleet, so an orphan can write nothing.
+// All of Helm's writes pass here, so this is also where they are held to a Protection.
 type Gate struct {
 	// URL is the server address to use. Its path is a token that opens only this gate.
 	URL string
 
-	token    string
-	server   *http.Server
-	proxy    *httputil.ReverseProxy
-	expected atomic.Pointer[manifest.Set]
-	lenient  atomic.Bool
-	troubled atomic.Bool
+	token     string
+	server    *http.Server
+	proxy     *httputil.ReverseProxy
+	protector *protector
+	expected  atomic.Pointer[manifest.Set]
+	lenient   atomic.Bool
+	troubled  atomic.Bool
 }
 
 // OpenGate serves until ctx ends or Close is called.
@@ -53,7 +57,7 @@ func (c *Client) OpenGate(ctx context.Context) (*Gate, error) {
 	if err != nil {
 		return nil, err
 	}
-	gate := &Gate{token: rand.Text()}
+	gate := &Gate{token: rand.Text(), protector: newProtector(c.readPath)}
 	gate.expected.Store(&manifest.Set{})
 	gate.URL = "http://" + listener.Addr().String() + "/" + gate.token
 	silent := log.New(io.Discard, "", 0)
@@ -110,6 +114,9 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "not this run's gate", http.StatusForbidden)
 		return
 	}
+	if !isWatch(r) {
+		defer time.AfterFunc(slowAnswer, func() { g.troubled.Store(true) }).Stop()
+	}
 	body, err := io.ReadAll(r.Body) // kept, so that the request can be retried
 	if err == nil && r.Header.Get("Content-Type") == string(types.StrategicMergePatchType) {
 		body, err = g.withWholePorts(r.URL.Path, body)
@@ -118,8 +125,18 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, err.Error())
 		return
 	}
-	if !isWatch(r) {
-		defer time.AfterFunc(slowAnswer, func() { g.troubled.Store(true) }).Stop()
+	at := strings.TrimPrefix(r.URL.Path, "/"+g.token)
+	hidden, err := g.protector.hides(r.Context(), r.Method, at)
+	if err == nil && !hidden {
+		body, err = g.protector.withReplicas(r.Context(), r.Method, r.Header.Get("Content-Type"), at, body)
+	}
+	if err != nil {
+		g.proxy.ErrorHandler(w, r, err)
+		return
+	}
+	if hidden {
+		reply(w, apierrors.NewNotFound(schema.GroupResource{Resource: path.Base(path.Dir(at))}, path.Base(at)))
+		return
 	}
 	r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 	r.Body, _ = r.GetBody()
@@ -142,11 +159,13 @@ func (g *Gate) rewrite(r *httputil.ProxyRequest, target *url.URL) {
 	}
 }
 
-// refuse answers as an API server would, so that the cause reaches Helm's error.
-func refuse(w http.ResponseWriter, cause string) {
-	status := apierrors.NewServiceUnavailable(cause).Status()
+func refuse(w http.ResponseWriter, cause string) { reply(w, apierrors.NewServiceUnavailable(cause)) }
+
+// reply answers as an API server would, so that the cause reaches Helm's error.
+func reply(w http.ResponseWriter, failure *apierrors.StatusError) {
+	status := failure.Status()
 	status.Kind, status.APIVersion = "Status", "v1"
 	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(http.StatusServiceUnavailable)
+	w.WriteHeader(int(status.Code))
 	_ = json.NewEncoder(w).Encode(status)
 }

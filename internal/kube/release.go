@@ -87,7 +87,7 @@ func (c *Client) HelmStorage(namespace string) *storage.Storage {
 	return storage.Init(driver.NewSecrets(c.Typed().CoreV1().Secrets(namespace)))
 }
 
-// Stored downloads one revision whole.
+// Stored downloads one revision whole, with what SetAsideUnserved has hidden from Helm.
 func (c *Client) Stored(of Release, revision int) (*release.Release, error) {
 	stored, err := c.HelmStorage(of.Namespace).Get(of.Name, revision)
 	if err != nil {
@@ -96,6 +96,7 @@ func (c *Client) Stored(of Release, revision int) (*release.Release, error) {
 	if stored.Info == nil || stored.Chart == nil || stored.Chart.Metadata == nil {
 		return nil, fmt.Errorf("revision %d of release %s is damaged: it names no chart", revision, of)
 	}
+	stored.Manifest = bringBack(stored.Manifest)
 	return stored, nil
 }
 

@@ -40,7 +40,7 @@ func Adopt(ctx context.Context, c *kube.Client, a *inspect.Addon) error {
 		}
 	}
 	for _, takeover := range a.Takeover {
-		if takeover.Extra {
+		if takeover.Extra || takeover.Hook {
 			continue
 		}
 		marks := &unstructured.Unstructured{}

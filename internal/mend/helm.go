@@ -3,6 +3,7 @@ package mend
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"helm.sh/helm/v3/pkg/action"
 	helmkube "helm.sh/helm/v3/pkg/kube"
@@ -10,7 +11,6 @@ import (
 
 	"fleet/internal/inspect"
 	"fleet/internal/kube"
-	"fleet/internal/manifest"
 )
 
 // Unstick marks fleet's own unfinished revision as failed, which lets Helm go on from it.
@@ -30,25 +30,27 @@ func Unstick(ctx context.Context, c *kube.Client, r *inspect.Release) error {
 	return r.Refresh(ctx)
 }
 
-// Rollback is Helm's own rollback to a revision, without its wait.
-func Rollback(ctx context.Context, c *kube.Client, r *inspect.Release, revision int) error {
-	stored, err := c.Stored(r.Release, revision)
-	if err != nil {
+// SetAsideUnserved lets Helm carry out an operation on a release that has kinds which the cluster no longer serves.
+func SetAsideUnserved(ctx context.Context, c *kube.Client, r *inspect.Release, op inspect.Operation) error {
+	revisions := r.ReadByHelm()
+	if to := op.Revision(); to != 0 && !slices.Contains(revisions, to) {
+		revisions = append(revisions, to)
+	}
+	for _, revision := range revisions {
+		if err := c.SetAsideUnserved(ctx, r.Release, revision); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Rollback is Helm's own rollback, without its wait. The gate must have the operation's Protection.
+func Rollback(ctx context.Context, c *kube.Client, gate *kube.Gate, r *inspect.Release, op inspect.Operation) error {
+	revision := op.Revision()
+	if err := RestoreServices(ctx, c, r, op.Objects()); err != nil {
 		return err
 	}
-	target, err := manifest.Parse(stored.Manifest)
-	if err != nil {
-		return err
-	}
-	if err := RestoreServices(ctx, c, r, target); err != nil {
-		return err
-	}
-	gate, err := c.OpenGate(ctx)
-	if err != nil {
-		return err
-	}
-	defer gate.Close()
-	gate.Expect(target)
+	gate.Expect(op.Objects())
 	gate.Validate(false) // the cluster has taken these objects before
 	helm, err := gate.Helm(r.Namespace)
 	if err != nil {

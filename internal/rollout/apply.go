@@ -30,6 +30,8 @@ type application struct {
 
 	// current is the add-on between its Before and the end of its After.
 	current *work
+	// operation is what Helm does to it.
+	operation inspect.Operation
 	// failure is what a Before or an After returned.
 	failure   error
 	deadline  time.Time
@@ -61,6 +63,7 @@ func (s *session) apply(ctx context.Context, batch []*work, how Converge) error 
 	s.Progress.Step(s.task.Name, "starting the engine")
 	err = s.logged(s.task, &update, func() error { return s.Engine.Up(engineCtx, update) })
 	a.stopWatch()
+	s.reportKept(gate)
 	if err != nil {
 		cause := cmp.Or(a.failure, context.Cause(engineCtx), err)
 		abort(nil)
@@ -146,15 +149,38 @@ func describeAudit(description string, audit plan.Audit) string {
 func (a *application) adopt(ctx context.Context, w *work) error {
 	a.step(w.Release, "adopting")
 	a.task.wrote = true
+	w.BeginAdoption()
+	if err := a.save(ctx); err != nil {
+		return err
+	}
 	if err := mend.Adopt(ctx, a.cluster.Client, w.Addon); err != nil {
 		return err
 	}
-	if w.Status == nil || w.Applied != nil {
-		return nil
+	w.NoteAdopted()
+	if w.Status != nil && w.Applied == nil {
+		a.claim(w.Release)
+		w.Applied.Probed, w.Applied.Verified = w.Status.Status == "deployed", w.Status.Status == "deployed" // it is what has been serving
 	}
-	a.claim(w.Release)
-	w.Applied.Probed, w.Applied.Verified = w.Status.Status == "deployed", w.Status.Status == "deployed" // it is what has been serving
 	return a.save(ctx)
+}
+
+// protect readies a release and its gate for one of Helm's operations. The record must be saved before that starts.
+func (s *session) protect(ctx context.Context, gate *kube.Gate, r *inspect.Release, op inspect.Operation) error {
+	rules, err := r.Protect(ctx, op)
+	if err != nil {
+		return err
+	}
+	gate.Protect(rules)
+	return mend.SetAsideUnserved(ctx, s.cluster.Client, r, op)
+}
+
+// reportKept warns of each object that the gate didn't let Helm delete, and returns the same words.
+func (s *session) reportKept(gate *kube.Gate) []string {
+	kept := gate.Kept()
+	for _, sentence := range kept {
+		s.warn(s.task.Name + ": " + s.cluster.Secrets.Redact(sentence))
+	}
+	return kept
 }
 
 // claim notes somebody else's latest revision as this fleet's own.
@@ -168,6 +194,10 @@ func (s *session) claim(r *inspect.Release) {
 func (a *application) before(ctx context.Context, w *work, audit plan.Audit) error {
 	wanted, client := w.Wanted, a.cluster.Client
 	a.step(w.Release, "%s, chart %s", map[bool]string{true: "installing", false: "upgrading"}[w.Status == nil], wanted.Chart.Version)
+	a.operation = w.Applying()
+	if err := a.protect(ctx, a.gate, w.Release, a.operation); err != nil {
+		return fmt.Errorf("%s: %w", w.key(), err)
+	}
 	a.current, a.task.wrote, a.task.row.Addons[w.key()].Audit = w, true, &audit
 	w.Entry.Intend(&kube.Applied{
 		Status: plan.ReleaseStatus{
@@ -223,6 +253,9 @@ func (a *application) watch(ctx context.Context, w *work, target guard.Target, p
 func (a *application) after(ctx context.Context, w *work) error {
 	a.stopWatch()
 	if err := w.Refresh(ctx); err != nil {
+		return err
+	}
+	if err := w.NoteMade(ctx, a.operation); err != nil {
 		return err
 	}
 	if err := a.finish(ctx, w.Release, a.finishing(w, max(time.Until(a.deadline), time.Second))); err != nil {

@@ -16,6 +16,17 @@ import (
 // Losses are what the user accepts that Destroy takes with it.
 type Losses struct{ DNS, Certificates bool }
 
+// allow names the findings that they waive.
+func (l Losses) allow() (names []string) {
+	if l.DNS {
+		names = append(names, guard.RemovesDNS)
+	}
+	if l.Certificates {
+		names = append(names, guard.DeletesCertificates)
+	}
+	return names
+}
+
 // Destroy uninstalls this fleet's releases, disabled add-ons' too, and removes a stack that has none left.
 func (r *Run) Destroy(ctx context.Context, accepted Losses) error {
 	tasks := r.tasks(r.share())
@@ -43,7 +54,7 @@ func (r *Run) Destroy(ctx context.Context, accepted Losses) error {
 				return err
 			}
 			s.removeIfEmpty = true
-			return s.destroy(ctx, doomed)
+			return s.destroy(ctx, doomed, accepted)
 		})
 		if err == nil {
 			t.row.Result = plan.ResultChanged
@@ -63,7 +74,6 @@ func (r *Run) halfDestroyed(cluster *inspect.Cluster) bool {
 
 func planDestroy(ctx context.Context, t *task, cluster *inspect.Cluster, accepted Losses) (doomed []*inspect.Release, err error) {
 	flags := map[string]string{guard.RemovesDNS: "--remove-dns", guard.DeletesCertificates: "--delete-certificates"}
-	waived := map[string]bool{guard.RemovesDNS: accepted.DNS, guard.DeletesCertificates: accepted.Certificates}
 	var obstacles []string
 	for _, release := range cluster.Releases {
 		key := release.Addon.Kind.Key
@@ -81,7 +91,7 @@ func planDestroy(ctx context.Context, t *task, cluster *inspect.Cluster, accepte
 		if release.Applied == nil && release.Latest().Status.IsPending() {
 			return nil, blocked(key + ": somebody else's operation is under way")
 		}
-		objects, err := release.Manifest(nil)
+		objects, err := release.OwnObjects(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -90,7 +100,7 @@ func planDestroy(ctx context.Context, t *task, cluster *inspect.Cluster, accepte
 		}
 		for i, finding := range row.Findings {
 			row.Findings[i].Fix = "pass " + flags[finding.Name] + " if that is what you want"
-			if row.Findings[i].Waived = waived[finding.Name]; row.Findings[i].Blocks() {
+			if row.Findings[i].Waived = slices.Contains(accepted.allow(), finding.Name); row.Findings[i].Blocks() {
 				obstacles = append(obstacles, fmt.Sprintf("%s: %s; %s", key, finding.Cause, row.Findings[i].Fix))
 			}
 		}
@@ -111,7 +121,7 @@ func planDestroy(ctx context.Context, t *task, cluster *inspect.Cluster, accepte
 	return doomed, nil
 }
 
-func (s *session) destroy(ctx context.Context, doomed []*inspect.Release) error {
+func (s *session) destroy(ctx context.Context, doomed []*inspect.Release, accepted Losses) error {
 	if len(doomed) == 0 {
 		return nil
 	}
@@ -126,30 +136,41 @@ func (s *session) destroy(ctx context.Context, doomed []*inspect.Release) error 
 	if err := s.save(ctx); err != nil {
 		return err
 	}
-	return s.uninstall(ctx, doomed)
+	for _, release := range slices.Backward(doomed) {
+		if _, err := s.uninstall(ctx, release, accepted.allow()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// uninstall has the engine remove the releases, and forgets their revisions as Helm does.
-func (s *session) uninstall(ctx context.Context, releases []*inspect.Release) error {
+// uninstall has the engine remove a release, and forgets its revisions as Helm does. It says what was kept.
+func (s *session) uninstall(ctx context.Context, release *inspect.Release, allow []string) (kept []string, err error) {
+	op, err := release.Uninstalling(allow)
+	if err != nil {
+		return nil, err
+	}
 	gate, err := s.cluster.Client.OpenGate(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer gate.Close()
-	update := Update{Truth: truthOf(s.task, s.cluster), Gate: gate.URL}
-	for _, release := range slices.Backward(releases) {
-		update.Steps = append(update.Steps, Step{Addon: release.Addon.Kind.Key})
+	if err := s.protect(ctx, gate, release, op); err != nil {
+		return nil, err
 	}
+	if err := s.save(ctx); err != nil {
+		return nil, err
+	}
+	update := Update{Truth: truthOf(s.task, s.cluster), Gate: gate.URL, Steps: []Step{{Addon: release.Addon.Kind.Key}}}
 	err = s.logged(s.task, &update, func() error { return s.Engine.Destroy(ctx, update) })
-	for _, release := range releases {
-		if refreshErr := release.Refresh(ctx); refreshErr != nil {
-			return errors.Join(err, refreshErr)
-		}
-		if release.Status == nil {
-			release.Entry.Revisions, release.Entry.Repairs, release.Entry.ServiceIPs = nil, nil, nil
-		} else if err == nil {
-			err = fmt.Errorf("the release %s is still there", release.Release)
-		}
+	kept = s.reportKept(gate)
+	if refreshErr := release.Refresh(ctx); refreshErr != nil {
+		return kept, errors.Join(err, refreshErr)
 	}
-	return errors.Join(err, s.save(ctx))
+	if release.Status == nil {
+		release.Entry.Revisions, release.Entry.Repairs, release.Entry.ServiceIPs = nil, nil, nil
+	} else if err == nil {
+		err = fmt.Errorf("the release %s is still there", release.Release)
+	}
+	return kept, errors.Join(err, s.save(ctx))
 }

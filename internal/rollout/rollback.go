@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"fleet/internal/guard"
@@ -36,7 +37,7 @@ func (s *session) recover(ctx context.Context, w *work, cause error, verdict boo
 	if fallback == nil {
 		err := s.save(ctx)
 		if err == nil && verdict && w.now == plan.Install && w.Fresh && helmopts.On(w.Wanted.Helm.Atomic) {
-			return failure(errors.Join(fmt.Errorf("%w; atomic is set, so the install was undone", cause), s.uninstall(ctx, []*inspect.Release{w.Release})))
+			return failure(s.undoInstall(ctx, w, cause))
 		}
 		return failure(errors.Join(fmt.Errorf("%w; there is no earlier revision to go back to", cause), err))
 	}
@@ -50,8 +51,36 @@ func (s *session) recover(ctx context.Context, w *work, cause error, verdict boo
 	return &ending{plan.ResultRolledBack, plan.Rejected, fmt.Errorf("%w; rolled back to revision %d: %s", cause, fallback.Status.Revision, next)}
 }
 
+// undoInstall uninstalls a first install that has failed, as atomic asks, and adds to cause what came of that.
+func (s *session) undoInstall(ctx context.Context, w *work, cause error) error {
+	serving, err := w.ServesDNS(ctx, w.Wanted.Allow)
+	if err != nil {
+		return errors.Join(cause, err)
+	}
+	if serving {
+		return fmt.Errorf("%w; atomic is set, but the release was kept: it already serves the cluster's DNS", cause)
+	}
+	kept, err := s.uninstall(ctx, w.Release, w.Wanted.Allow)
+	if err != nil {
+		return fmt.Errorf("%w; atomic is set, and undoing the install failed: %w", cause, err)
+	}
+	return fmt.Errorf("%w; %s", cause, strings.Join(slices.Insert(kept, 0, "atomic is set, so the install was undone"), "; "))
+}
+
 func (s *session) rollBack(ctx context.Context, r *inspect.Release, to *kube.Applied) error {
 	s.step(r, "rolling back to revision %d", to.Status.Revision)
+	op, err := r.RollingBack(to)
+	if err != nil {
+		return err
+	}
+	gate, err := s.cluster.Client.OpenGate(ctx)
+	if err != nil {
+		return err
+	}
+	defer gate.Close()
+	if err := s.protect(ctx, gate, r, op); err != nil {
+		return errors.Join(err, s.save(ctx)) // the record may have a rejection to keep
+	}
 	s.task.wrote = true
 	next := &kube.Applied{Status: to.Status, Fingerprint: to.Fingerprint, SecretPaths: to.SecretPaths, Audit: *s.audit(r, plan.Rollback)}
 	next.Status.Revision, next.Audit.ChartDigest = r.Latest().Number+1, to.Audit.ChartDigest
@@ -59,7 +88,9 @@ func (s *session) rollBack(ctx context.Context, r *inspect.Release, to *kube.App
 	if err := s.save(ctx); err != nil {
 		return err
 	}
-	if err := errors.Join(mend.Rollback(ctx, s.cluster.Client, r, to.Status.Revision), r.Refresh(ctx)); err != nil {
+	err = mend.Rollback(ctx, s.cluster.Client, gate, r, op)
+	s.reportKept(gate)
+	if err := errors.Join(err, r.Refresh(ctx), r.NoteMade(ctx, op)); err != nil {
 		return err
 	}
 	return s.finishRollback(ctx, r)
@@ -86,6 +117,9 @@ func (r *Run) Rollback(ctx context.Context, hold plan.Hold) error {
 			objects, err := release.Manifest(nil)
 			if err == nil {
 				err = needsRelease(ctx, t.needs, cluster, release, objects)
+			}
+			if err == nil {
+				err = checkWayBack(ctx, release)
 			}
 			if err != nil {
 				return err
@@ -116,6 +150,20 @@ func (r *Run) Rollback(ctx context.Context, hold plan.Hold) error {
 		})
 	})
 	return nil
+}
+
+// checkWayBack blocks a rollback that would write over somebody else's objects.
+func checkWayBack(ctx context.Context, r *inspect.Release) error {
+	undone, _ := lastChange(r)
+	op, err := r.RollingBack(r.Fallback(undone.Number))
+	if err == nil {
+		_, err = r.Protect(ctx, op)
+	}
+	if _, inTheWay := errors.AsType[*inspect.InTheWayError](err); inTheWay {
+		return blocked(fmt.Sprintf("%s: revision %d can't come back, since %v; remove them, or put the old settings in the file and run `fleet adopt`",
+			r.Addon.Kind.Key, op.Revision(), err))
+	}
+	return err
 }
 
 // lastChange returns the revision that a rollback undoes: the latest that isn't itself one of fleet's rollbacks.

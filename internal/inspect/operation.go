@@ -1,0 +1,233 @@
+package inspect
+
+import (
+	"context"
+	"slices"
+
+	"helm.sh/helm/v3/pkg/release"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"fleet/internal/guard"
+	"fleet/internal/kube"
+	"fleet/internal/manifest"
+	"fleet/internal/plan"
+)
+
+// Operation is what Helm is about to do to a release.
+type Operation struct {
+	// objects are the manifest that it leaves, and hooks are those that it runs.
+	objects, hooks manifest.Set
+	// revision is the one that a rollback goes back to.
+	revision int
+	// fromFile tells that the file, now or earlier, gave the objects their replica counts.
+	fromFile bool
+	// allow names the losses that the user accepts.
+	allow []string
+}
+
+// Applying is the install or the upgrade to what the file wants.
+func (a *Addon) Applying() Operation {
+	op := Operation{objects: a.Target.Objects, fromFile: true, allow: a.Wanted.Allow}
+	switch {
+	case a.Wanted.Helm.SkipsHooks():
+	case a.Status == nil:
+		op.hooks = running(a.Target.Hooks, "install")
+	default:
+		op.hooks = running(a.Target.Hooks, "upgrade")
+	}
+	return op
+}
+
+// RollingBack is the rollback to a revision.
+func (r *Release) RollingBack(to *kube.Applied) (Operation, error) {
+	op := Operation{revision: to.Status.Revision, fromFile: to.Fingerprint != "", allow: r.Addon.Allow}
+	stored, err := r.cluster.Client.Stored(r.Release, op.revision)
+	if err != nil {
+		return op, err
+	}
+	if op.objects, err = manifest.Parse(stored.Manifest); err != nil || r.Addon.Helm.SkipsHooks() {
+		return op, err
+	}
+	hooks, err := hooksOf(stored)
+	op.hooks = running(hooks, "rollback")
+	return op, err
+}
+
+// Uninstalling is the uninstall. Allow may name guard.RemovesDNS and guard.DeletesCertificates.
+func (r *Release) Uninstalling(allow []string) (Operation, error) {
+	if r.Status == nil {
+		return Operation{}, nil
+	}
+	stored, err := r.Stored()
+	if err != nil {
+		return Operation{}, err
+	}
+	hooks, err := hooksOf(stored)
+	return Operation{hooks: running(hooks, "delete"), allow: allow}, err
+}
+
+// Objects are those of the revision that the operation makes.
+func (op Operation) Objects() manifest.Set { return op.objects }
+
+// Revision is the one that a rollback goes back to, or 0.
+func (op Operation) Revision() int { return op.revision }
+
+// InTheWayError names somebody else's objects that an operation would write over.
+type InTheWayError struct{ Objects []string }
+
+func (e *InTheWayError) Error() string {
+	return "objects that it needs exist and are not this fleet's: " + plan.Some(e.Objects)
+}
+
+// ReadByHelm returns the revisions whose manifests Helm starts from: the latest, and the last that is deployed.
+func (r *Release) ReadByHelm() (numbers []int) {
+	for _, revision := range r.Revisions {
+		if r.Status != nil && (revision.Number == r.Latest().Number || revision.Status == release.StatusDeployed) {
+			numbers = append(numbers, revision.Number)
+		}
+	}
+	return numbers
+}
+
+// standing returns the objects of the revisions that Helm starts from, the latest one's first.
+func (r *Release) standing() (manifest.Set, error) {
+	objects, err := r.Manifest(nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, number := range r.ReadByHelm() {
+		if number == r.Latest().Number {
+			continue
+		}
+		stored, err := r.cluster.Client.Stored(r.Release, number)
+		if err != nil {
+			return nil, err
+		}
+		earlier, err := manifest.Parse(stored.Manifest)
+		if err != nil {
+			return nil, err
+		}
+		objects = union(objects, earlier)
+	}
+	return objects, nil
+}
+
+func union(objects, more manifest.Set) manifest.Set {
+	return slices.Concat(objects, slices.DeleteFunc(slices.Clone(more), func(o *manifest.Object) bool { return counterpart(objects, o.Ref) != nil }))
+}
+
+// Protect notes in the record the objects that an operation works on, and returns the rules for its
+// gate. It only reads: the caller saves the record before Helm starts. The error may be an *InTheWayError.
+func (r *Release) Protect(ctx context.Context, op Operation) (kube.Protection, error) {
+	standing, err := r.standing()
+	if err != nil {
+		return kube.Protection{}, err
+	}
+	p := &protection{
+		op: op, release: r.Release, addon: r.Addon.Kind.Key, client: r.cluster.Client, own: sets.New[types.UID](), adopted: r.adopted.Clone(),
+		standing: standing, all: union(op.objects, standing), recounts: op.fromFile && r.Applied != nil && r.Applied.Fingerprint != "",
+	}
+	touched := slices.Concat(p.all, op.hooks)
+	live, err := p.client.Read(ctx, touched, r.Namespace)
+	if err != nil {
+		return kube.Protection{}, err
+	}
+	notes, inTheWay := map[string]types.UID{}, &InTheWayError{}
+	for i, object := range touched {
+		one, isHook := live[object.Ref], i >= len(p.all)
+		written := isHook || i < len(op.objects)
+		if one == nil {
+			if written {
+				notes[r.ObjectKey(object.Ref)] = ""
+			}
+			continue
+		}
+		own := r.owns(object, one, counterpart(standing, object.Ref) != nil)
+		if isHook {
+			if own, err = r.ownsHook(object, one); err != nil {
+				return kube.Protection{}, err
+			}
+		}
+		switch {
+		case own:
+			notes[r.ObjectKey(object.Ref)] = one.GetUID()
+			p.own.Insert(one.GetUID())
+			p.existing = append(p.existing, object)
+		case written:
+			inTheWay.Objects = append(inTheWay.Objects, object.String())
+		}
+	}
+	if len(inTheWay.Objects) > 0 {
+		return kube.Protection{}, inTheWay
+	}
+	for key, uid := range notes {
+		r.Entry.Own(key, string(uid))
+	}
+	return kube.Protection{Keep: p.keep, MayShrink: p.mayShrink}, nil
+}
+
+// protection is what was known when an operation began. It doesn't change, so the gate may ask it at any time.
+type protection struct {
+	op      Operation
+	release kube.Release
+	addon   string
+	client  *kube.Client
+	// standing is the manifest that the operation starts from. All adds the one that it leaves, and existing are those of all that were there.
+	standing, all, existing manifest.Set
+	own, adopted            sets.Set[types.UID]
+	// recounts tells that a count which differs between the two manifests is the file's doing.
+	recounts bool
+}
+
+func (p *protection) keep(ctx context.Context, live *unstructured.Unstructured) (string, error) {
+	ref := manifest.RefOf(live)
+	switch {
+	case ref.Kind == "Pod" && len(live.GetOwnerReferences()) > 0: // recreatePods
+		return "", nil
+	case p.release.Lost(live):
+		return "it now belongs to the Helm release " + kube.ReleaseOf(live).String(), nil
+	case !p.own.Has(live.GetUID()) && !kube.WrittenByFleet(live):
+		return "it is not this fleet's", nil
+	case counterpart(p.all, ref) == nil && !ref.IsCRD(): // a hook's
+		return "", nil
+	case p.op.revision != 0 && p.adopted.Has(live.GetUID()):
+		return "it was there before the adoption", nil
+	}
+	staying := p.op.objects
+	if counterpart(staying, ref) != nil { // cleanupOnFail takes back what the operation has made
+		staying = p.existing
+	}
+	return guard.Loss(ctx, p.client, guard.Release{
+		Addon: p.addon, Namespace: p.release.Namespace, Objects: staying, Deployed: p.all, Allow: p.op.allow,
+	}, live)
+}
+
+// mayShrink lets Helm lower only a count that the file changes. Any other difference is left to the
+// repair that follows every write, which knows of autoscalers and of what the user has told it to ignore.
+func (p *protection) mayShrink(live *unstructured.Unstructured) bool {
+	ref := manifest.RefOf(live)
+	was := counterpart(p.standing, ref)
+	before, counted := replicasOf(was)
+	after, _ := replicasOf(counterpart(p.op.objects, ref))
+	return p.recounts && was != nil && (!counted || before != after)
+}
+
+func replicasOf(object *manifest.Object) (count int64, counted bool) {
+	if object == nil || object.IsCRD() {
+		return 0, false
+	}
+	content, _ := object.Content() // only a CRD is left to decode by now
+	count, counted, _ = unstructured.NestedInt64(content, "spec", "replicas")
+	return count, counted
+}
+
+// ServesDNS tells whether an uninstall would take away a DNS that has ready pods, and allow doesn't accept that.
+func (r *Release) ServesDNS(ctx context.Context, allow []string) (bool, error) {
+	objects, err := r.Manifest(nil)
+	if err != nil {
+		return false, err
+	}
+	return guard.StopsDNS(ctx, r.cluster.Client, guard.Release{Addon: r.Addon.Kind.Key, Namespace: r.Namespace, Deployed: objects, Allow: allow})
+}
