@@ -139,6 +139,7 @@ func (a *Addon) gather(ctx context.Context) (facts plan.Facts, extras []Drift, e
 		if a.Live, a.Drift, err = a.FindDrift(ctx, a.Deployed, false); err != nil {
 			return facts, nil, err
 		}
+		facts.Conflict = a.findLost()
 		if !facts.Matches && a.Rejected == nil {
 			a.Drift, err = a.UnlessWanted(a.Drift)
 		}

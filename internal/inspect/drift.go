@@ -48,6 +48,9 @@ func (r *Release) FindDrift(ctx context.Context, objects manifest.Set, leftovers
 	if err != nil {
 		return nil, nil, err
 	}
+	if objects, err = r.repairable(ctx, objects, live); err != nil {
+		return nil, nil, err
+	}
 	if err := r.completeCRDs(ctx, objects, live); err != nil {
 		return nil, nil, err
 	}

@@ -85,10 +85,10 @@ func (f Facts) state() Decision {
 		return Decision{State: Unmanaged, Reason: fmt.Sprintf("the Helm release %s/%s is not this fleet's", release.Namespace, release.Name)}
 	case unfinished && f.LeaseHolder != "":
 		return Decision{State: Busy, Action: Upgrade, Reason: "another run of fleet (" + f.LeaseHolder + ") is changing it"}
-	case unfinished:
-		return Decision{State: Stuck, Action: Upgrade, Reason: fmt.Sprintf("a run died and left revision %d %s", release.Revision, release.Status)}
 	case f.Conflict != "":
 		return Decision{State: Unmanaged, Reason: f.Conflict}
+	case unfinished:
+		return Decision{State: Stuck, Action: Upgrade, Reason: fmt.Sprintf("a run died and left revision %d %s", release.Revision, release.Status)}
 	case release == nil && f.Owned:
 		return Decision{State: Absent, Action: Install, Reason: "the release was uninstalled by hand"}
 	case release == nil:

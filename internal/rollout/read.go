@@ -118,6 +118,14 @@ func (r *Run) findLeftBehind(ctx context.Context, t *task, cluster *inspect.Clus
 		}
 	}
 	for _, w := range all {
+		unserved, err := w.Unserved(ctx)
+		if err != nil {
+			return err
+		}
+		for _, object := range unserved {
+			r.warn(t.Name + ": " + cluster.Secrets.Redact(object.String()) + " is gone, and the cluster no longer serves " + object.APIVersion +
+				"; install its CRD again, or turn off the setting that makes it")
+		}
 		extras, err := w.LeftExtras(ctx)
 		if err != nil {
 			return err
