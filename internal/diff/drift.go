@@ -109,8 +109,13 @@ func (d *drift) surplus(path Path, have any) []Edit {
 		if len(edits) == 0 || d.spared > spared {
 			return edits
 		}
-		// The map goes whole, in the name of somebody else if any of it is theirs.
-		whole := edits[max(0, slices.IndexFunc(edits, func(e Edit) bool { return e.By != d.Self }))]
+		// The map goes whole, in the name of the last other client that wrote to it, if any did.
+		whole := edits[0]
+		for _, edit := range edits {
+			if edit.By != d.Self && (whole.By == d.Self || edit.At.After(whole.At)) {
+				whole = edit
+			}
+		}
 		whole.Path, whole.From = path, have
 		return []Edit{whole}
 	}

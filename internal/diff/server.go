@@ -43,6 +43,11 @@ func (e Edit) Leftover() bool {
 	return e.origin.kind == ownWrite && e.To == nil && !e.Path[len(e.Path)-1].Item
 }
 
+// AddedBefore tells whether the edit removes a field whose manager hasn't written to the object since before then.
+func (e Edit) AddedBefore(then time.Time) bool {
+	return e.To == nil && !e.Path[len(e.Path)-1].Item && !e.At.IsZero() && e.At.Before(then)
+}
+
 // Survives tells whether the live value is still there in the server's answer to a write that made the edit.
 func (e Edit) Survives(answer map[string]any) bool { return equal(e.Path.in(answer), e.From) }
 

@@ -52,6 +52,14 @@ func (d *Drift) recall(known admission, settled time.Time) {
 	})
 }
 
+// repairedWithoutNotes tells whether the latest revision was repaired by a version of fleet that kept no
+// notes. An added field that outlived that repair is a default, such as an adopted object has in kubeadm's name.
+func (r *Release) repairedWithoutNotes() bool {
+	applied := r.Applied
+	return r.Entry.Admitted.Settled.IsZero() && !r.Addon.Drift.Warn &&
+		applied != nil && !applied.Adopted && (applied.Probed || applied.Verified)
+}
+
 // inDoubt tells whether a dry run could say anything. It can't where somebody has plainly
 // overwritten values, in an object that the server stores as it is sent.
 func (d *Drift) inDoubt() bool {

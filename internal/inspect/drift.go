@@ -62,6 +62,9 @@ func (r *Release) FindDrift(ctx context.Context, objects manifest.Set, leftovers
 			return nil, nil, err
 		}
 		all[i].recall(known, settled)
+		if r.repairedWithoutNotes() {
+			all[i].excuse(func(e diff.Edit) bool { return e.AddedBefore(r.Latest().Created) })
+		}
 		if err := r.spareAutoscaled(ctx, &all[i]); err != nil {
 			return nil, nil, err
 		}

@@ -26,6 +26,7 @@ import (
 	"fleet/internal/fleettest"
 	"fleet/internal/kube"
 	"fleet/internal/plan"
+	"fleet/internal/survey/layouts"
 )
 
 // mutator is a mutating webhook on loopback, whose policy a test can change.
@@ -341,4 +342,25 @@ func TestWhatTheServerChangesInIssuersIsNotDrift(t *testing.T) {
 		w.requireInSync()
 		assert.Equal(t, 1, a.Revision("certManager"))
 	})
+}
+
+func TestAnAdoptedObjectsDefaultsAreNotDrift(t *testing.T) {
+	t.Parallel()
+	w := newWatched(t, fleettest.StandIns)
+	w.Configure(dnsOnly(""))
+	layouts.Kubeadm(t).Apply(t, w.a.Config)
+	madeAt := time.Now()
+	paste(w.Project, "coredns", noCertManager)
+
+	time.Sleep(time.Until(madeAt.Add(time.Second))) // managedFields counts in seconds
+	w.JSON(0, "adopt", "--all", "--yes").Requires("a changed")
+	w.requireInSync()
+
+	t.Log("nor with a record that has no notes, as older versions of fleet left it")
+	w.editAdmitted(func(known *kube.Admitted) { *known = kube.Admitted{} })
+	w.requireInSync()
+	assert.Equal(t, plan.InSync, w.asReader("preview").Addon("a", "coredns").State)
+	w.a.Edit(dnsPods, `{spec: {revisionHistoryLimit: 2}}`)
+	assert.Equal(t, []string{"Deployment/coredns spec.revisionHistoryLimit"}, drifted(w.JSON(0, "up").Requires("a changed").Cluster("a")))
+	w.requireInSync()
 }
