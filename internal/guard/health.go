@@ -3,12 +3,14 @@ package guard
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleet/internal/kube"
 	"fleet/internal/plan"
+	"fleet/internal/secret"
 )
 
 // maxListed bounds each list of a Health.
@@ -34,6 +36,12 @@ func Health(ctx context.Context, c *kube.Client, t Target, live kube.Live, now t
 	if own := known[t.Addon].health; own != nil {
 		if err := own(ctx, c, now, health); err != nil {
 			return nil, err
+		}
+	}
+	for i, problem := range health.Problems[:min(len(health.Problems), maxListed)] {
+		// No name holds a colon and a space, so what follows them is a controller's own text.
+		if object, said, quotes := strings.Cut(problem, ": "); quotes {
+			health.Problems[i] = object + ": " + secret.In(ctx).Quote(t.Addon, said, "run `kubectl describe` on it")
 		}
 	}
 	if more := len(health.Problems) - maxListed; more > 0 {

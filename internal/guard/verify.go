@@ -17,6 +17,7 @@ import (
 
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
+	"fleet/internal/secret"
 )
 
 // Target is a release that is being applied, or has been.
@@ -79,7 +80,7 @@ func awaitRollout(ctx context.Context, c *kube.Client, t Target) error {
 	}
 	var checks []func(context.Context) error
 	for _, d := range w.deployments {
-		checks = append(checks, func(ctx context.Context) error { return checkRolledOut(ctx, c, d, t.Patient) })
+		checks = append(checks, func(ctx context.Context) error { return checkRolledOut(ctx, c, d, t) })
 	}
 	for _, object := range t.otherWorkloads() {
 		checks = append(checks, func(ctx context.Context) error { return checkCurrent(ctx, c, object, t) })
@@ -97,7 +98,7 @@ func awaitRollout(ctx context.Context, c *kube.Client, t Target) error {
 }
 
 // checkRolledOut is stricter than Helm, whose wait can end with no new pod running.
-func checkRolledOut(ctx context.Context, c *kube.Client, wanted *appsv1.Deployment, patient bool) error {
+func checkRolledOut(ctx context.Context, c *kube.Client, wanted *appsv1.Deployment, t Target) error {
 	waiting := "waiting for Deployment " + nameOf(wanted)
 	live, err := c.Typed().AppsV1().Deployments(wanted.Namespace).Get(ctx, wanted.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -119,10 +120,12 @@ func checkRolledOut(ctx context.Context, c *kube.Client, wanted *appsv1.Deployme
 		return unchecked(fmt.Errorf("%s: %w", waiting, err))
 	}
 	ready, why := 0, first(now.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Type == appsv1.DeploymentReplicaFailure }).Message
+	why = secret.In(ctx).Quote(t.Addon, why, describing("deployment", live.Namespace, live.Name))
 	for _, pod := range pods {
+		pod = quoted(ctx, t.Addon, pod)
 		failure := podFailure(pod)
 		switch {
-		case failure != nil && !patient:
+		case failure != nil && !t.Patient:
 			return final{failure}
 		case failure != nil:
 			why = failure.Error()
@@ -147,14 +150,16 @@ func checkCurrent(ctx context.Context, c *kube.Client, object *manifest.Object, 
 		return fmt.Errorf("waiting for %s to exist", object.Ref)
 	}
 	result, err := status.Compute(live)
-	switch {
-	case err != nil:
+	if err != nil {
 		return unchecked(fmt.Errorf("%s: %w", object.Ref, err))
+	}
+	said := secret.In(ctx).Quote(t.Addon, result.Message, describing(object.Kind, live.GetNamespace(), object.Name))
+	switch {
 	case result.Status == status.FailedStatus:
-		return final{fmt.Errorf("%s failed: %s", object.Ref, result.Message)}
+		return final{fmt.Errorf("%s failed: %s", object.Ref, said)}
 	// To kstatus, a Job is current as soon as it runs.
 	case result.Status != status.CurrentStatus || object.Kind == "Job" && !conditionOf(live, "Complete").holds():
-		return fmt.Errorf("waiting for %s: %s", object.Ref, result.Message)
+		return fmt.Errorf("waiting for %s: %s", object.Ref, said)
 	}
 	return nil
 }

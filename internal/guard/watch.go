@@ -18,6 +18,7 @@ import (
 
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
+	"fleet/internal/secret"
 )
 
 // Watch runs beside Helm, and is started before it. It returns nil when ctx ends, or earlier
@@ -40,7 +41,7 @@ func Watch(ctx context.Context, c *kube.Client, t Target, hooks manifest.Set) er
 				}
 			}
 			for _, pod := range troubled {
-				if failure := podFailure(pod); failure != nil && !before[pod.UID] && isWanted(ctx, c, pod, w.deployments) {
+				if failure := podFailure(quoted(ctx, t.Addon, pod)); failure != nil && !before[pod.UID] && isWanted(ctx, c, pod, w.deployments) {
 					return final{failure}
 				}
 			}
@@ -132,6 +133,30 @@ func isReady(pod corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
+}
+
+// quoted returns a pod whose messages are safe to show. In them the pod or its node may repeat the add-on's secrets.
+func quoted(ctx context.Context, addon string, pod corev1.Pod) corev1.Pod {
+	quote := func(message *string) {
+		*message = secret.In(ctx).Quote(addon, *message, describing("pod", pod.Namespace, pod.Name))
+	}
+	pod.Status = *pod.Status.DeepCopy()
+	for _, container := range statusesOf(pod) {
+		if waiting := container.State.Waiting; waiting != nil {
+			quote(&waiting.Message)
+		}
+		if last := container.LastTerminationState.Terminated; last != nil {
+			quote(&last.Message)
+		}
+	}
+	for i := range pod.Status.Conditions {
+		quote(&pod.Status.Conditions[i].Message)
+	}
+	return pod
+}
+
+func describing(kind, namespace, name string) string {
+	return fmt.Sprintf("run `kubectl -n %s describe %s %s`", namespace, strings.ToLower(kind), name)
 }
 
 // podFailure returns why a pod can't pull an image or keeps crashing, or nil.

@@ -2,6 +2,10 @@ package inspect
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,26 +13,105 @@ import (
 	"helm.sh/helm/v3/pkg/release"
 
 	"fleet/internal/diff"
+	"fleet/internal/kube"
+	"fleet/internal/manifest"
+	"fleet/internal/secret"
 	"fleet/internal/survey"
 	"fleet/internal/values"
 )
 
-// The run knows the secrets that the file names today. These find the others that a diff could show.
+// This file tells the resolver what it can't know from the references alone: which add-on has
+// secrets, what its chart makes of them, which ones a cluster had before, and what is public.
+
+// WithSecrets returns the context for all work on the cluster. Under it, what
+// pods and controllers say about an add-on that has or had secrets is made safe.
+func (c *Cluster) WithSecrets(ctx context.Context) context.Context {
+	for _, r := range c.Releases {
+		if len(r.Entry.SecretExtras) > 0 || slices.ContainsFunc(r.Entry.Revisions, func(a *kube.Applied) bool { return len(a.SecretPaths) > 0 }) {
+			c.Secrets.Entrust(r.Addon.Kind.Key)
+		}
+	}
+	return secret.NewContext(ctx, c.Secrets)
+}
+
+// ScrubRecord drops the addresses that the file gives as secrets. A Service
+// that names its own address comes back at it without the record's help.
+func (c *Cluster) ScrubRecord() {
+	for _, r := range c.Releases {
+		maps.DeleteFunc(r.Entry.ServiceIPs, func(_ string, addresses []string) bool {
+			return r.Applied != nil && slices.ContainsFunc(r.Applied.SecretPaths, namesAddress) &&
+				slices.ContainsFunc(addresses, func(address string) bool { return c.Secrets.RedactWhole(address) == secret.Mask })
+		})
+	}
+}
+
+func namesAddress(path []string) bool {
+	return slices.Contains(path, "clusterIP") || slices.Contains(path, "clusterIPs")
+}
+
+func (w *Wanted) hasSecrets() bool {
+	return len(w.Settings.SecretPaths()) > 0 || strings.Contains(w.Extras.String(), "(secret:")
+}
+
+// entrust registers the secrets of a release that still has its placeholders, and the rest as public.
+func (w *Wanted) entrust(ctx context.Context, secrets *secret.Resolver) {
+	w.Settings.Fill(func(ref secret.Ref) string {
+		text, _ := secrets.Resolve(ctx, secret.From(ref)) // it has been resolved before
+		secrets.Entrust(w.Kind.Key, text)
+		return ""
+	})
+	secrets.Vouch(fmt.Sprint(w.Values), w.Extras.String(), w.Chart.Name, w.Chart.Version, w.Helm.Postrender)
+}
+
+// withoutSecrets makes the error of a render safe. Where placeholders fail at the same
+// spot, their error is the same one with nothing to hide.
+func (w *Wanted) withoutSecrets(ctx context.Context, err error) error {
+	if w.masked == nil {
+		return err
+	}
+	template := regexp.MustCompile(`[\w./-]+/templates/[\w./-]+(:\d+)*`)
+	spot := template.FindString(err.Error())
+	_, plain := w.renderWith(ctx, w.masked.Values)
+	if plain != nil && (plain.Error() == err.Error() || spot != "" && spot == template.FindString(plain.Error())) {
+		return plain
+	}
+	if !strings.HasPrefix(spot, w.Chart.Name+"/") {
+		spot = ""
+	}
+	w.secrets.Vouch(spot)
+	return w.secrets.QuoteError(w.Kind.Key, err, "run `helm template` with the same values")
+}
 
 // hideStored hides a stored revision's secrets: those at the paths in the record,
 // and in somebody else's revision all that isn't known to be harmless.
 func (r *Release) hideStored(stored *release.Release) {
+	key := r.Addon.Kind.Key
 	old := values.FromAny(stored.Config, values.Origin{})
-	for _, applied := range r.Entry.Revisions {
-		if r.Applied == nil || applied == r.Applied {
-			for _, path := range applied.SecretPaths {
-				r.cluster.Secrets.Add(leaves(at(old, path).Any())...)
-			}
+	for _, path := range r.storedSecretPaths() {
+		for _, text := range leaves(at(old, path).Any()) {
+			_, hidden := r.alignStored(path, text)
+			r.cluster.Secrets.Entrust(key, hidden...)
+			r.cluster.Secrets.Suspect(key, hidden...) // masks the shortest ones too, where they stand alone
 		}
 	}
 	if r.Applied == nil || r.Applied.Fingerprint == "" {
-		r.cluster.Secrets.Add(slices.DeleteFunc(survey.Unvouched(stored.Config), r.written)...)
+		r.cluster.Secrets.Suspect(key, slices.DeleteFunc(survey.Unvouched(stored.Config), r.written)...)
 	}
+}
+
+func (r *Release) storedSecretPaths() (paths [][]string) {
+	for _, applied := range r.Entry.Revisions {
+		if r.Applied == nil || applied == r.Applied {
+			paths = append(paths, applied.SecretPaths...)
+		}
+	}
+	return paths
+}
+
+// alignStored splits a stored value that had a secret in it. The record doesn't say
+// which part that was, so only what the file has there now counts as public.
+func (r *Release) alignStored(path []string, text string) (shown string, hidden []string) {
+	return secret.Align(text, at(values.FromAny(r.plain, values.Origin{}), path).Text())
 }
 
 func at(node *values.Node, path []string) *values.Node {
@@ -47,30 +130,109 @@ func (r *Release) written(text string) bool {
 	return slices.ContainsFunc(leaves(r.plain), func(leaf string) bool { return strings.Contains(leaf, text) })
 }
 
-// hideDerived hides what a chart makes of a secret, such as a hash or a part of it:
-// whatever differs from a render with placeholders.
+// hideDerived finds what the chart makes of secrets, such as a hash or a part of one, on both
+// sides of the diff. It is whatever differs from a twin: the same render without the secrets.
 func (a *Addon) hideDerived(ctx context.Context, masked *Wanted) {
-	if len(a.Wanted.Settings.SecretPaths()) == 0 {
+	w, secrets, key := a.Wanted, a.cluster.Secrets, a.Addon.Kind.Key
+	if !secrets.Entrusted(key) {
 		return
 	}
-	plain, err := masked.Render(ctx, Capabilities{})
-	resolved, resolvedErr := a.Wanted.Render(ctx, Capabilities{})
-	if err != nil || resolvedErr != nil {
-		return // the chart refuses a placeholder, so there is nothing to compare with
+	twin, found := w.twin(ctx, masked.Values, w.Settings.SecretPaths())
+	derived := secrets.Trace(contents(slices.Concat(a.Target.Objects, a.Target.Hooks, w.Extras), slices.Concat(twin, masked.Extras)))
+	if found {
+		secrets.Entrust(key, derived...)
 	}
-	for _, object := range resolved.Objects {
-		other := counterpart(plain.Objects, object.Ref)
-		if other == nil || other.Digest == object.Digest {
-			continue
-		}
-		edits, _ := diff.Between(other, object)
-		for _, edit := range edits {
-			known := leaves(edit.From)
-			a.cluster.Secrets.Add(slices.DeleteFunc(leaves(edit.To), func(text string) bool {
-				return slices.Contains(known, text) || a.cluster.Secrets.Redact(text) != text
-			})...)
+	for _, object := range twin {
+		if !object.IsCRD() {
+			secrets.Vouch(object.Text)
 		}
 	}
+	if a.stored == nil {
+		return // what is deployed is what is wanted
+	}
+
+	paths := a.storedSecretPaths()
+	plain, _ := rewrite(a.stored.Config, nil, func(path []string, text string) any {
+		if hasPath(paths, path) {
+			text, _ = a.alignStored(path, text)
+			return text
+		}
+		return secrets.RedactWhole(text)
+	}).(map[string]any)
+	old := a.Deployed
+	// The wanted chart renders both, so that only the secrets set them apart.
+	if rendered, err := w.renderWith(ctx, a.stored.Config); err == nil {
+		old = rendered.Objects
+	} else if reflect.DeepEqual(plain, a.stored.Config) {
+		return
+	}
+	twin, _ = w.twin(ctx, plain, paths)
+	secrets.Trace(contents(old, twin))
+}
+
+// twin renders values that have placeholders at paths. If the chart refuses those, it is given
+// a digit for each, and then nothing. With no twin at all, no value counts as public.
+func (w *Wanted) twin(ctx context.Context, masked map[string]any, paths [][]string) (objects manifest.Set, found bool) {
+	for _, standIn := range []func(string) any{
+		func(placeholder string) any { return placeholder },
+		func(string) any { return "1" },
+		func(string) any { return nil },
+	} {
+		plain, _ := rewrite(masked, nil, func(path []string, text string) any {
+			if hasPath(paths, path) {
+				return standIn(text)
+			}
+			return text
+		}).(map[string]any)
+		if rendered, err := w.renderWith(ctx, plain); err == nil {
+			return slices.Concat(rendered.Objects, rendered.Hooks), true
+		}
+	}
+	return nil, false
+}
+
+func hasPath(paths [][]string, path []string) bool {
+	return slices.ContainsFunc(paths, func(one []string) bool { return slices.Equal(one, path) })
+}
+
+// rewrite copies a value with what change returns for each string. Where that is nil, the key is left out.
+func rewrite(value any, path []string, change func([]string, string) any) any {
+	switch value := value.(type) {
+	case string:
+		return change(path, value)
+	case map[string]any:
+		fields := make(map[string]any, len(value))
+		for key, field := range value {
+			if changed := rewrite(field, append(path, key), change); changed != nil || field == nil {
+				fields[key] = changed
+			}
+		}
+		return fields
+	case []any:
+		items := make([]any, len(value))
+		for i, item := range value {
+			items[i] = rewrite(item, append(path, strconv.Itoa(i)), change)
+		}
+		return items
+	}
+	return value
+}
+
+// contents decodes objects and their twins, both as written and as a diff spells them.
+// It passes over the CRDs that the two share, which are large.
+func contents(objects, twins manifest.Set) (ours, theirs []map[string]any) {
+	decode := func(set, others manifest.Set) (all []map[string]any) {
+		for _, object := range set {
+			if other := counterpart(others, object.Ref); object.IsCRD() && other != nil && other.Digest == object.Digest {
+				continue
+			}
+			written, _ := object.Content() // an object that doesn't decode has no diff either
+			canonical, _ := diff.Canonical(object)
+			all = append(all, written, canonical)
+		}
+		return all
+	}
+	return decode(objects, twins), decode(twins, objects)
 }
 
 // hideLive hides the live side of an issuer's diff where the issuer has held a secret.
@@ -80,7 +242,7 @@ func (a *Addon) hideLive(drift Drift) {
 	}
 	wanted := leaves(drift.Wanted)
 	for _, edit := range drift.Edits {
-		a.cluster.Secrets.Add(slices.DeleteFunc(leaves(edit.From), func(text string) bool { return slices.Contains(wanted, text) })...)
+		a.cluster.Secrets.Suspect(a.Addon.Kind.Key, slices.DeleteFunc(leaves(edit.From), func(text string) bool { return slices.Contains(wanted, text) })...)
 	}
 }
 

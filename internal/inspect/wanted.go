@@ -39,6 +39,12 @@ type Wanted struct {
 	// Values and Extras hold placeholders for their secrets until Resolve.
 	Values map[string]any
 	Extras manifest.Set
+
+	// masked is this release with its placeholders. It and secrets are set by Resolve, if there are secrets.
+	masked  *Wanted
+	secrets *secret.Resolver
+	// renderedFor is what the latest render was told of the cluster.
+	renderedFor Capabilities
 }
 
 // Source says where an add-on's chart comes from.
@@ -91,6 +97,10 @@ func (w Wanted) Resolve(ctx context.Context, secrets *secret.Resolver) (*Wanted,
 	if err != nil {
 		return nil, err
 	}
+	if masked := w; masked.hasSecrets() {
+		masked.entrust(ctx, secrets)
+		w.masked, w.secrets = &masked, secrets
+	}
 	w.Values = values
 	w.Extras, err = manifest.From(extras...)
 	return &w, err
@@ -109,16 +119,23 @@ type Capabilities struct {
 	APIVersions []string
 }
 
-// Render gives the manifests. It contacts no cluster.
+// Render gives the manifests. It contacts no cluster, and its error holds no secret.
 func (w *Wanted) Render(ctx context.Context, on Capabilities) (*chart.Rendered, error) {
-	rendered, err := w.Chart.Render(ctx, chart.Release{
-		Name: w.Helm.Name, Namespace: w.Helm.Namespace, Values: w.Values, KubeVersion: on.KubeVersion, APIVersions: on.APIVersions,
-		PostRender: w.Helm.Postrender, Lint: helmopts.On(w.Helm.Lint),
-	})
+	w.renderedFor = on
+	rendered, err := w.renderWith(ctx, w.Values)
 	if err != nil {
-		return nil, fmt.Errorf("%s: rendering %s: %w", w.Origin, w.Kind.Key, err)
+		return nil, fmt.Errorf("%s: rendering %s: %w", w.Origin, w.Kind.Key, w.withoutSecrets(ctx, err))
 	}
 	return rendered, nil
+}
+
+// renderWith repeats the latest render with other values. Its error may quote them.
+func (w *Wanted) renderWith(ctx context.Context, values map[string]any) (*chart.Rendered, error) {
+	on := w.renderedFor
+	return w.Chart.Render(ctx, chart.Release{
+		Name: w.Helm.Name, Namespace: w.Helm.Namespace, Values: values, KubeVersion: on.KubeVersion, APIVersions: on.APIVersions,
+		PostRender: w.Helm.Postrender, Lint: helmopts.On(w.Helm.Lint),
+	})
 }
 
 // Options are the Helm options that shape a revision. The others say where the

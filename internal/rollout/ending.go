@@ -64,7 +64,7 @@ func (t *task) end(err error) {
 	if result == plan.ResultSkipped && t.row.Result.IsFailure() {
 		return // an earlier failure says more
 	}
-	t.row.Result, t.row.Reason = result, t.subject.Secrets.Redact(err.Error())
+	t.row.Result, t.row.Reason = result, t.subject.Secrets.Explain(err)
 	if t.outcome != plan.Rejected {
 		t.outcome = outcome
 	}

@@ -54,7 +54,7 @@ func (r *Run) Status(ctx context.Context) error {
 					return err
 				}
 			}
-			health, err := guard.Health(ctx, cluster.Client, w.Probe(w.Deployed), live, time.Now())
+			health, err := guard.Health(cluster.WithSecrets(ctx), cluster.Client, w.Probe(w.Deployed), live, time.Now())
 			if err != nil {
 				return err
 			}
@@ -98,6 +98,7 @@ func (r *Run) read(ctx context.Context, tasks []*task, how Converge, options ins
 		}
 		t.plan(all)
 		for _, w := range all {
+			w.Report.Reason = cluster.Secrets.Redact(w.Report.Reason)
 			t.row.Addons[w.key()] = w.Report
 		}
 		if err := r.findLeftBehind(ctx, t, cluster, all); err != nil {

@@ -1,13 +1,10 @@
 package rollout
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
 
 	"fleet/internal/inspect"
@@ -40,7 +37,7 @@ func (r *Run) write(ctx context.Context, t *task, do func(context.Context, *sess
 			return err
 		}
 		s := &session{Run: r, task: t, cluster: cluster}
-		err = do(ctx, s)
+		err = do(cluster.WithSecrets(ctx), s)
 		if ctx.Err() != nil {
 			return &ending{plan.ResultFailed, plan.Waiting, context.Cause(ctx)}
 		}
@@ -97,6 +94,7 @@ func truthOf(t *task, cluster *inspect.Cluster) Truth {
 }
 
 func (s *session) save(ctx context.Context) error {
+	s.cluster.ScrubRecord()
 	return s.cluster.Client.SaveRecord(ctx, s.cluster.Record)
 }
 
@@ -116,30 +114,4 @@ func (s *session) audit(release *inspect.Release, action plan.Action) *plan.Audi
 		addon.Audit = &audit
 	}
 	return &audit
-}
-
-// logged keeps what the engine prints, without its secrets, where the user asked for that.
-func (r *Run) logged(t *task, update *Update, run func() error) error {
-	if r.LogDir == "" {
-		return run()
-	}
-	var output bytes.Buffer
-	update.Log = &output
-	err := run()
-	if logErr := appendTo(filepath.Join(r.LogDir, t.Name+".log"), t.subject.Secrets.Redact(output.String())); logErr != nil {
-		r.warn("keeping the engine's log: " + logErr.Error())
-	}
-	return err
-}
-
-func appendTo(path, text string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(text)
-	return errors.Join(err, file.Close())
 }

@@ -2,38 +2,129 @@ package secret
 
 import (
 	"cmp"
-	"encoding/base64"
-	"encoding/json"
-	"net/url"
+	"iter"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
-	"unicode"
 )
 
-// shortest is the length from which a secret is hidden even inside a word.
-// Anything shorter turns up in ordinary text by chance, and is hidden only
-// where it stands alone.
-const shortest = 6
-
-// Add registers secrets that came by another way, such as literal credentials.
+// Add registers credentials that came by another way than a reference.
 func (r *Resolver) Add(secrets ...string) {
 	for _, secret := range secrets {
 		r.known.add(secret)
+		r.pieces.add(secret, false)
 	}
 }
 
-// Redact replaces every known secret in text with Mask, however it is encoded.
-func (r *Resolver) Redact(text string) string {
-	var found []span
-	for ; r != nil; r = r.parent {
-		found = r.known.find(text, found)
+// Entrust notes that an add-on has secrets, and registers those given. Unlike a
+// credential they pass through a chart and its pods, so their smallest pieces count.
+func (r *Resolver) Entrust(addon string, secrets ...string) {
+	r.holders.Store(addon, true)
+	for _, secret := range secrets {
+		if r.anywhere(func(r *Resolver) bool { return r.pieces.has(secret) }) {
+			continue
+		}
+		if len(secret) >= shortest {
+			r.known.add(secret)
+		}
+		r.pieces.add(secret, true)
 	}
+}
+
+// Suspect notes that an add-on has values of which nobody has said whether they are
+// secret. Most are not, so in fleet's own sentences they are masked only when whole.
+func (r *Resolver) Suspect(addon string, texts ...string) {
+	for _, text := range texts {
+		r.holders.Store(addon, true)
+		r.known.add(text)
+	}
+}
+
+// Entrusted tells whether an add-on has secrets, or may have.
+func (r *Resolver) Entrusted(addon string) bool {
+	return r.anywhere(func(r *Resolver) bool { _, holds := r.holders.Load(addon); return holds })
+}
+
+// Redact masks every secret in a message, and every piece of one. A public word
+// that stands alone stays: a gap in a known sentence would give it away.
+func (r *Resolver) Redact(text string) string {
+	if !r.anywhere(func(r *Resolver) bool { return r.pieces.exist() }) {
+		return r.RedactWhole(text)
+	}
+	found, words := r.search(text)
+	for i, w := range words {
+		if w.piece && (!w.public || w.isQuoted(text) || beside(text, words, i-1) || beside(text, words, i)) {
+			found = append(found, w.span)
+		}
+	}
+	return cover(text, widen(text, found, words))
+}
+
+// RedactWhole masks only whole secrets and whole lines of them, however they are encoded.
+// It is for text whose other words must stay as they are, such as settings to paste.
+func (r *Resolver) RedactWhole(text string) string { return cover(text, r.whole(text)) }
+
+// beside tells whether words i and i+1 are both pieces, and could be so in one value.
+func beside(text string, words []word, i int) bool {
+	return i >= 0 && i+1 < len(words) && words[i].piece && words[i+1].piece &&
+		!strings.ContainsAny(text[words[i].end:words[i+1].start], "\"`")
+}
+
+// lineage yields r and the resolvers that it was forked from.
+func (r *Resolver) lineage() iter.Seq[*Resolver] {
+	return func(yield func(*Resolver) bool) {
+		for one := r; one != nil && yield(one); {
+			one = one.parent
+		}
+	}
+}
+
+func (r *Resolver) anywhere(holds func(*Resolver) bool) bool {
+	for one := range r.lineage() {
+		if holds(one) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Resolver) whole(text string) (found []span) {
+	for one := range r.lineage() {
+		found = one.known.find(text, found)
+	}
+	return found
+}
+
+type span struct{ start, end int }
+
+func byStart(a, b span) int { return cmp.Compare(a.start, b.start) }
+
+// widen adds the signs that cling to a masked word, since a password is made of
+// those too, and the gaps between masked words, which would tell how many there are.
+func widen(text string, found []span, words []word) []span {
+	const signs = `!#$%&*+<>?@^_|~=`
+	masked := make(map[span]bool, len(found))
+	for _, s := range found {
+		masked[s] = true
+	}
+	for i, w := range words {
+		if !masked[w.span] {
+			continue
+		}
+		s := span{len(strings.TrimRight(text[:w.start], signs)), len(text) - len(strings.TrimLeft(text[w.end:], signs))}
+		if i+1 < len(words) && masked[words[i+1].span] && !strings.Contains(text[w.end:words[i+1].start], "\n") {
+			s.end = words[i+1].end
+		}
+		found = append(found, s)
+	}
+	return found
+}
+
+// cover puts one Mask in the place of each group of overlapping spans.
+func cover(text string, found []span) string {
 	if len(found) == 0 {
 		return text
 	}
-	slices.SortFunc(found, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	slices.SortFunc(found, byStart)
 	var out strings.Builder
 	done := 0
 	for _, s := range found {
@@ -44,120 +135,4 @@ func (r *Resolver) Redact(text string) string {
 		done = max(done, s.end)
 	}
 	return out.String() + text[done:]
-}
-
-type span struct{ start, end int }
-
-// dictionary finds many strings in one pass. Unlike a strings.Replacer it can
-// grow between searches, and it sees overlapping matches.
-type dictionary struct {
-	mu      sync.RWMutex
-	secrets map[string]bool
-	forms   map[string]bool
-	// lengths lists, for the first bytes of the long forms, how long they are.
-	lengths map[string][]int
-	// starts marks the bytes that some form begins with.
-	starts [256]bool
-}
-
-func (d *dictionary) add(secret string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.secrets[secret] || strings.TrimSpace(secret) == "" {
-		return
-	}
-	if d.secrets == nil {
-		d.secrets, d.forms, d.lengths = map[string]bool{}, map[string]bool{}, map[string][]int{}
-	}
-	d.secrets[secret] = true
-	for _, form := range forms(secret) {
-		d.forms[form], d.starts[form[0]] = true, true
-		if len(form) < shortest {
-			continue
-		}
-		if head := form[:shortest]; !slices.Contains(d.lengths[head], len(form)) {
-			d.lengths[head] = append(d.lengths[head], len(form))
-		}
-	}
-}
-
-func (d *dictionary) find(text string, found []span) []span {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
-	if len(d.forms) == 0 {
-		return found
-	}
-	for i := range len(text) {
-		if !d.starts[text[i]] {
-			continue
-		}
-		if i+shortest <= len(text) {
-			for _, n := range d.lengths[text[i:i+shortest]] {
-				if i+n <= len(text) && d.forms[text[i:i+n]] {
-					found = append(found, span{i, i + n})
-				}
-			}
-		}
-		if inWord(text, i-1) {
-			continue
-		}
-		for end := i + 1; end < i+shortest && end <= len(text); end++ {
-			if !inWord(text, end) && d.forms[text[i:end]] {
-				found = append(found, span{i, end})
-			}
-		}
-	}
-	return found
-}
-
-func inWord(text string, i int) bool {
-	return i >= 0 && i < len(text) && isAlphanumeric(rune(text[i]))
-}
-
-func isAlphanumeric(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
-
-// forms lists the ways in which a secret gets printed.
-func forms(secret string) []string {
-	all := append(escapedForms(secret), base64Forms(secret)...)
-	// YAML indents each line of a text, and a diff shows only some of them.
-	for line := range strings.Lines(secret) {
-		if line = strings.TrimSpace(line); line != secret && strings.ContainsFunc(line, isAlphanumeric) {
-			all = append(all, escapedForms(line)...)
-		}
-	}
-	return all
-}
-
-func escapedForms(text string) []string {
-	unquote := func(quoted string) string { return quoted[1 : len(quoted)-1] }
-	asJSON, _ := json.Marshal(text) // a string always encodes
-	return []string{
-		text,
-		unquote(string(asJSON)),
-		unquote(strconv.Quote(text)),
-		unquote(strconv.Quote(unquote(string(asJSON)))), // JSON quoted in an error
-		strings.ReplaceAll(text, "'", "''"),             // YAML's single quotes
-		url.QueryEscape(text),
-		url.PathEscape(text),
-		strings.TrimPrefix(url.UserPassword("", text).String(), ":"),
-	}
-}
-
-// base64Forms covers a secret encoded alone, and as part of a longer text. There
-// it can start at three offsets in a block, and shares the characters at its
-// edges with its neighbours.
-func base64Forms(secret string) []string {
-	var all []string
-	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
-		alone := encoding.EncodeToString([]byte(secret))
-		all = append(all, alone, strings.TrimRight(alone, "="))
-		for offset := range 3 {
-			encoded := encoding.EncodeToString(append(make([]byte, offset), secret...))
-			first, end := (offset*8+5)/6, (offset+len(secret))*8/6
-			if end-first >= shortest {
-				all = append(all, encoded[first:end])
-			}
-		}
-	}
-	return all
 }

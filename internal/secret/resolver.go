@@ -28,9 +28,14 @@ var errTooLarge = errors.New("the secret is larger than 1 MiB")
 // remembers the secrets in order to redact them. It is safe for concurrent use.
 type Resolver struct {
 	parent  *Resolver
-	known   dictionary
 	timeout time.Duration
 	lookups sync.Map // Ref.Key() → *lookup
+
+	known   dictionary
+	pieces  pieces
+	traces  traces
+	holders sync.Map // the key of each add-on that has secrets
+	vouched sync.Map // each public word, folded
 }
 
 // lookup is the outcome for one secret.
@@ -146,11 +151,12 @@ func (r *Resolver) run(ctx context.Context, ref Ref) (string, error) {
 	return stdout.text(), nil
 }
 
-// complaint is the end of a failed command's stderr, less anything that it also wrote to stdout.
+// complaint is the end of a failed command's stderr. That may hold a secret which
+// fleet never got to know, so only its public words are kept.
 func (r *Resolver) complaint(stdout, stderr string) string {
 	fork := r.Fork()
-	fork.Add(stdout)
-	text := strings.Join(strings.Fields(fork.Redact(stderr)), " ")
+	fork.Entrust("$exec", stdout)
+	text := strings.Join(strings.Fields(fork.Quote("$exec", stderr, "run the command")), " ")
 	if text == "" {
 		return ""
 	}

@@ -1,5 +1,15 @@
 // Package secret resolves the references that stand for secrets in fleet.yaml,
 // and keeps what they resolve to out of everything that fleet prints.
+//
+// Charts, Helm, API servers and pods cut up and re-encode what they are given, so
+// a search for the secret itself is not enough. Each kind of text has its own way out:
+//
+//   - What another program wrote goes through [Resolver.Quote], which keeps only
+//     the words that are known to be public.
+//   - A value in a diff goes through [Resolver.Conceal], which keeps what the chart
+//     also renders without the secrets.
+//   - Every message goes through [Resolver.Redact] last. It masks the secrets, and
+//     the pieces of them, that fleet's own sentences name.
 package secret
 
 import (
