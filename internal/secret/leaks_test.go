@@ -87,6 +87,8 @@ func TestWhatIsPublicStays(t *testing.T) {
 	const clean = "spec.priorityClassName: Invalid value"
 	assert.Equal(t, clean, r.Quote("coredns", clean, "look"))
 	assert.Contains(t, r.Quote("coredns", "unknown property error", "look"), "unknown property (secret) (")
+	r.Vouch("9.46.2")
+	assert.Contains(t, r.Quote("coredns", "chart 9.46.2: exit status 3: zzz", "look"), "chart 9.46.2: exit status 3: (secret) (")
 	assert.Equal(t, "any words at all", r.Quote("certManager", "any words at all", "look"), "that add-on has no secret")
 }
 

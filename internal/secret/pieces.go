@@ -20,11 +20,12 @@ const (
 	run = 12
 )
 
-var patterns = sync.OnceValue(func() (p struct{ word, encoded, armour *regexp.Regexp }) {
+var patterns = sync.OnceValue(func() (p struct{ word, encoded, dotted, armour *regexp.Regexp }) {
 	const escape = `\\+(?:u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|x[[:xdigit:]]{2}|[0-3][0-7]{2})|%[[:xdigit:]]{2}|&#x?[[:xdigit:]]+;`
 	// Only the group is a word. The rest is matched so that it is passed over: a mask, and an escape such as \n.
 	p.word = regexp.MustCompile(`\(secret(?::[\w:./-]*)?\)|((?:` + escape + `|[[:alnum:]]|[^[:ascii:]\pZ…])+)|\\[abefnrtvNLP0]`)
 	p.encoded = regexp.MustCompile(`[\w+/-]{4,}={0,2}|\w{2,3}==?`)
+	p.dotted = regexp.MustCompile(`\d+(?:\.\d+){2,}`)
 	p.armour = regexp.MustCompile(`-----(?:BEGIN|END) [A-Z ]+-----`)
 	return p
 })

@@ -32,6 +32,9 @@ func (r *Resolver) Vouch(texts ...string) {
 				r.vouched.Store(strings.Clone(w.folded), true)
 			}
 		}
+		for _, number := range patterns().dotted.FindAllString(text, -1) {
+			r.vouched.Store(strings.Clone(number), true)
+		}
 	}
 }
 
@@ -54,23 +57,14 @@ func (r *Resolver) Quote(addon, text, how string) string {
 
 func (r *Resolver) sift(text, how string) string {
 	found, words := r.search(text)
-	isSafe := func(w word) bool { return w.public && !w.piece }
-	isTelling := func(w word) bool {
-		isByte := len(w.folded) == 2 && strings.Trim(w.folded, "0123456789abcdef") == ""
-		return isSafe(w) && len(w.folded) > 1 && !isNumber(w.folded) && !isByte
-	}
-	// Numbers, bytes in hex and single letters can spell anything, so they stay only in pairs, between words that stay.
 	for rest := words; len(rest) > 0; {
-		n := slices.IndexFunc(rest, isTelling)
-		if n < 0 {
-			n = len(rest)
-		}
-		if n > 2 || slices.ContainsFunc(rest[:n], func(w word) bool { return !isSafe(w) }) {
-			for _, w := range rest[:n] {
+		clause := rest[:weakClause(text, rest)]
+		if !r.mayStay(text, clause) {
+			for _, w := range clause {
 				found = append(found, w.span)
 			}
 		}
-		rest = rest[min(n+1, len(rest)):]
+		rest = rest[max(len(clause), 1):]
 	}
 	if len(found) == 0 {
 		return text
@@ -78,6 +72,29 @@ func (r *Resolver) sift(text, how string) string {
 	body := strings.TrimRight(text, "\n")
 	return strings.TrimRight(cover(text, widen(text, found, words)), "\n") +
 		" (what may come from a secret is left out; to read it whole, " + how + ")" + text[len(body):]
+}
+
+func (w word) isSafe() bool { return w.public && !w.piece }
+
+// weakClause counts the first words that can't be judged alone: those that aren't safe, and
+// numbers, bytes in hex and single letters, which can spell anything. A colon ends the clause.
+func weakClause(text string, words []word) int {
+	for i, w := range words {
+		isByte := len(w.folded) == 2 && strings.Trim(w.folded, "0123456789abcdef") == ""
+		isTelling := w.isSafe() && len(w.folded) > 1 && !isNumber(w.folded) && !isByte
+		if isTelling || i > 0 && strings.Contains(text[words[i-1].end:w.start], ": ") {
+			return i
+		}
+	}
+	return len(words)
+}
+
+// mayStay lets through a weak clause that is too short to spell anything, or is a public version or address.
+func (r *Resolver) mayStay(text string, clause []word) bool {
+	if slices.ContainsFunc(clause, func(w word) bool { return !w.isSafe() }) {
+		return false
+	}
+	return len(clause) <= 2 || r.isPublic(text[clause[0].start:clause[len(clause)-1].end])
 }
 
 // QuoteError is Quote for an error, which may be nil. The result still matches err with errors.Is and errors.As.

@@ -104,7 +104,7 @@ func TestNoPieceOfASecretGetsOut(t *testing.T) {
 
 		t.Log("renders that fail")
 		s.plant("LONG", 14, " ")
-		assert.Contains(t, reason(1, "preview", `topologySpreadConstraints: [{topologyKey: "{{ oops", matchLabelKeys: [{$env: LONG}]}]`), `function "oops" not defined`)
+		assert.Contains(t, reason(1, "preview", `topologySpreadConstraints: [{topologyKey: "{{ oops", matchLabelKeys: [{$env: LONG}]}]`), `topologyKey: '{{ oops'`)
 		s.plant("AWKWARD", 8, secrettest.Awkward...)
 		assert.Regexp(t, "mangled.yaml:3.*helm template", reason(1, "preview", "podAnnotations: {refuse: {$env: AWKWARD}}"))
 		s.WriteFile("tattle", "#!/bin/sh\ngrep upper: | base64 >&2; exit 1\n")
@@ -122,14 +122,23 @@ func TestNoPieceOfASecretGetsOut(t *testing.T) {
 		assert.Subset(t, fields["data.text"].Lines, []string{"-ttl horse", "+ttl battery"})
 		assert.Equal(t, "(secret)", fields["data.hash"].To)
 		s.Configure(dnsOnly(""))
-		assert.Equal(t, "(secret)", mangledFields(s.run(0, "preview").Addon("a", "coredns").Changes)["data.upper"].From)
+		assert.Equal(t, "(secret)", mangledFields(s.run(0, "preview").Addon("a", "coredns").Changes)["data.hash"].From)
 
 		t.Log("a finding, and a pod that repeats one word")
 		const servers = "servers: [{zones: [{zone: .}], plugins: [{name: health}, {name: ready}, {name: kubernetes, parameters: cluster.local}, %s]}]"
 		s.plant("TWO", 2, " ")
-		assert.Contains(t, reason(1, "preview", fmt.Sprintf(servers, "{name: {$env: TWO}}")), `no plugin "(secret)"`)
+		s.Configure(dnsOnly(fmt.Sprintf(servers, "{name: {$env: TWO}}")))
+		assert.Contains(t, fmt.Sprint(s.run(1, "preview").Addon("a", "coredns").Findings), `no plugin "(secret)"`)
 		assert.Regexp(t, "CrashLoopBackOff.*kubectl -n kube-system describe pod coredns-.*rolled back to revision 1",
 			strings.ReplaceAll(reason(1, "up", fmt.Sprintf(servers, "{name: forward, parameters: {$env: TWO}}")), "\n", " "))
+
+		t.Log("an address")
+		s.Env = append(s.Env, "ADDRESS=10.96.0.10")
+		s.Configure(dnsOnly("service: {clusterIP: {$env: ADDRESS}}"))
+		s.run(0, "up")
+		record, err := s.a.Client.Record(t.Context())
+		require.NoError(t, err)
+		assert.Empty(t, record.Entry("coredns").ServiceIPs, "the record keeps no address that is a secret")
 
 		t.Log("a webhook that answers with a hash and an encoding of its own")
 		denied := s.plant("DENIED", 4, secrettest.Awkward...)
