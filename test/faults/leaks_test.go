@@ -106,7 +106,7 @@ func TestNoPieceOfASecretGetsOut(t *testing.T) {
 		s.plant("LONG", 14, " ")
 		assert.Contains(t, reason(1, "preview", `topologySpreadConstraints: [{topologyKey: "{{ oops", matchLabelKeys: [{$env: LONG}]}]`), `topologyKey: '{{ oops'`)
 		s.plant("AWKWARD", 8, secrettest.Awkward...)
-		assert.Regexp(t, "mangled.yaml:3.*helm template", reason(1, "preview", "podAnnotations: {refuse: {$env: AWKWARD}}"))
+		assert.Regexp(t, "(?s)mangled.yaml:3:.*helm template", reason(1, "preview", "podAnnotations: {refuse: {$env: AWKWARD}}"))
 		s.WriteFile("tattle", "#!/bin/sh\ngrep upper: | base64 >&2; exit 1\n")
 		require.NoError(t, os.Chmod(s.Path("tattle"), 0o700))
 		assert.Contains(t, reason(1, "preview", "podAnnotations: {mangle: {$env: AWKWARD}}, helmOptions: {postrender: ./tattle}"), "exit status 1")
