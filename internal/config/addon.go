@@ -26,6 +26,7 @@ func (l *loader) addon(i int, layers []*layer, s *scope) *Addon {
 			merged = values.Merge(merged, own.on(d).policy)
 		}
 	}
+	l.settingsTotal, l.keptTotal = l.settingsTotal+d.spent, l.keptTotal+sizeOf(merged)
 	var policy AddonPolicy
 	l.store(merged, reflect.ValueOf(&policy).Elem())
 	a.Enabled = policy.Enabled == nil || *policy.Enabled

@@ -24,7 +24,8 @@ type override struct {
 	matched  bool
 }
 
-func (l *loader) resolveClusters() {
+// resolveClusters tells whether it got through them all.
+func (l *loader) resolveClusters() bool {
 	byName, byDestination := map[string]*Cluster{}, map[string]*Cluster{}
 	validLabels := map[[2]string]bool{}
 	for _, entry := range l.entries {
@@ -34,6 +35,9 @@ func (l *loader) resolveClusters() {
 		l.checkName("a cluster", entry.Name, entry.node.originOf("name"))
 		l.checkLabels(entry, validLabels)
 		c := l.cluster(entry)
+		if !l.hasRoom(c.Origin) {
+			return false
+		}
 		l.fleet.Clusters = append(l.fleet.Clusters, c)
 
 		// Stacks are files, and some file systems ignore case.
@@ -55,6 +59,7 @@ func (l *loader) resolveClusters() {
 			l.warn(o.at, "the override's selector %q matches no cluster", o.selector)
 		}
 	}
+	return true
 }
 
 // checkLabels skips the pairs in valid, and adds to it: most clusters share theirs.
@@ -89,6 +94,7 @@ func (l *loader) cluster(entry declaredCluster) *Cluster {
 		}
 	}
 	layers = append(layers, l.layer(entry.Layer, n))
+	l.keptTotal += len(layers)
 	s := &scope{cluster: c}
 	unreachable := ""
 	for _, layer := range layers {

@@ -21,6 +21,7 @@ func (l *loader) connection(n *node, s *scope) Connection {
 	d := l.decoder(s)
 	d.read(n.keeping(func(key string) bool { return slices.Contains(keys, key) }), &access, place{key: "clusters"})
 	l.collect(s.cluster.Name, d.problems)
+	l.keptTotal += d.spent
 
 	c := Connection{Context: access.Context}
 	if access.Kubeconfig != "" {

@@ -21,6 +21,9 @@ type decoder struct {
 	// expanding is the chain of vars being filled in, and expansions counts them all.
 	expanding  []string
 	expansions int
+	// spent is the size of the settings so far, and lastSpentAt is where it last grew.
+	spent       int
+	lastSpentAt Origin
 }
 
 // place is where a node stands.
@@ -38,7 +41,7 @@ func (p place) under(key string) place {
 
 func (p place) allows(r rules) bool { return p.rules&r != 0 }
 
-// decoded is a node's value as one type at one place.
+// decoded is a node's value as one type at one place. The place has no key, which only messages use.
 type decoded struct {
 	typ   reflect.Type
 	place place
@@ -50,6 +53,15 @@ func (d *decoder) fail(at Origin, format string, args ...any) *values.Node {
 	return nil
 }
 
+// givenUp tells that there are more problems than will be shown. It repeats the last, since callers count them to see a failure.
+func (d *decoder) givenUp() bool {
+	if len(d.problems) <= maxProblems {
+		return false
+	}
+	d.problems = append(d.problems, d.problems[len(d.problems)-1])
+	return true
+}
+
 func (d *decoder) mismatch(n *node, want string, p place) *values.Node {
 	advice := ""
 	if len(n.entries) == 1 && strings.HasPrefix(n.entries[0].key.text, "$") {
@@ -59,17 +71,20 @@ func (d *decoder) mismatch(n *node, want string, p place) *values.Node {
 }
 
 func (d *decoder) decode(n *node, t reflect.Type, p place) *values.Node {
+	if d.givenUp() {
+		return nil
+	}
 	t = pointee(t)
 	if n.templated || n.kind == values.Scalar {
 		return d.dispatch(n, t, p)
 	}
-	if known := n.decoded.Load(); known != nil && known.typ == t && known.place == p {
+	if known := n.decoded.Load(); known != nil && known.typ == t && known.place == p.under("") {
 		return known.value
 	}
 	before := len(d.problems)
 	value := d.dispatch(n, t, p)
 	if len(d.problems) == before {
-		n.decoded.Store(&decoded{t, p, value})
+		n.decoded.Store(&decoded{t, p.under(""), value})
 	}
 	return value
 }
@@ -150,7 +165,8 @@ func (d *decoder) scalar(n *node, t reflect.Type, p place) *values.Node {
 	if t.Kind() == reflect.String {
 		return newScalar(n, n.text, p)
 	}
-	switch value := n.meant().(type) {
+	// Only a number or a boolean fits here, so quotes around one can mean nothing else.
+	switch value := plainValue(n.text).(type) {
 	case bool:
 		if t.Kind() == reflect.Bool {
 			return newScalar(n, value, p)
@@ -188,6 +204,8 @@ func (d *decoder) object(n *node, s *shape, p place) *values.Node {
 		key := e.key.text
 		f, known := s.fields[key]
 		switch {
+		case d.givenUp():
+			return object
 		case !known:
 			d.fail(e.key.at, "unknown key %q in %s%s", key, p.key, hint(key, s.keys))
 		case f.addon != "" && f.addon != p.addon:

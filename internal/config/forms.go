@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"fleet/internal/duration"
 )
 
 // Strings is a list of strings, or just one.
@@ -92,7 +94,7 @@ func (s Size) of(total int) int {
 	}
 }
 
-// Duration is a length of time with its unit, such as 90s, 5m or 1h30m.
+// Duration is a length of time with its unit, such as 90s, 5m, 1h30m or 1d.
 type Duration time.Duration
 
 // Forms lists the ways to write it.
@@ -100,9 +102,9 @@ func (Duration) Forms() []any { return []any{""} }
 
 // UnmarshalJSON refuses a bare number, which could be meant as seconds or minutes.
 func (d *Duration) UnmarshalJSON(data []byte) error {
-	length, err := time.ParseDuration(strings.Trim(string(data), `"`))
+	length, err := duration.Parse(strings.Trim(string(data), `"`))
 	if err != nil || length < 0 {
-		return errors.New("want a duration with its unit, such as 90s, 5m or 24h")
+		return errors.New("want a duration with its unit, such as 90s, 5m, 4h or 1d")
 	}
 	*d = Duration(length)
 	return nil

@@ -26,6 +26,8 @@ type addonLayer struct {
 	// differ, written is kept instead, and decoded for each.
 	fixed   part
 	written *node
+	// size is that of fixed.
+	size int
 }
 
 // part is a layer's settings for an add-on on a cluster.
@@ -72,8 +74,9 @@ func (l *loader) layer(declared Layer, n *node) *layer {
 			continue
 		}
 		a := &addonLayer{kind: kind, shape: l.addonShapes[i], at: written.at, written: written}
+		d.spent = 0
 		if fixed, same := a.decode(d); same {
-			a.fixed, a.written = fixed, nil
+			a.fixed, a.written, a.size = fixed, nil, d.spent
 		}
 		built.addons[i] = a
 	}
@@ -98,6 +101,9 @@ func withImageRegistry(written, layer *node) *node {
 // on returns the layer's part for the decoder's cluster.
 func (a *addonLayer) on(d *decoder) part {
 	if a.written == nil {
+		if !d.spend(a.size, a.at) {
+			return part{}
+		}
 		return a.fixed
 	}
 	result, _ := a.decode(d)
@@ -106,6 +112,9 @@ func (a *addonLayer) on(d *decoder) part {
 
 // decode also tells whether the result is the same on every cluster.
 func (a *addonLayer) decode(d *decoder) (result part, same bool) {
+	if !d.spend(a.written.size, a.at) {
+		return part{}, true
+	}
 	before := len(d.problems)
 	settings := d.object(a.written, a.shape, place{key: a.kind.Key, addon: a.kind.Key, rules: templates | layered})
 	// Translating settings with holes in them would only bring up mistakes that aren't there.
@@ -120,7 +129,7 @@ func (a *addonLayer) decode(d *decoder) (result part, same bool) {
 		}
 	}
 	for _, path := range policy.Get("helmOptions", "valueYamlFiles").Elements() {
-		if file := d.valuesFile(path); file != nil {
+		if file := d.valuesFile(path); file != nil && d.spend(file.size, path.Origin) {
 			same = same && !file.templated
 			result.values = append(result.values, d.decode(file, anyType, place{key: "values", rules: templates | layered | secrets}))
 		}
@@ -138,7 +147,7 @@ func (a *addonLayer) decode(d *decoder) (result part, same bool) {
 }
 
 func (d *decoder) valuesFile(path *values.Node) *node {
-	if !path.IsSet() {
+	if !path.IsSet() || d.spent > maxSettingsSize {
 		return nil
 	}
 	if strings.Contains(path.Text(), "://") {
@@ -149,7 +158,9 @@ func (d *decoder) valuesFile(path *values.Node) *node {
 	if err != nil {
 		d.fail(path.Origin, "valueYamlFiles: can't read %s: %v", named(path.Text(), path.Origin), err)
 	}
-	d.problems = append(d.problems, file.problems...)
+	if len(d.problems) <= maxProblems {
+		d.problems = append(d.problems, file.problems...)
+	}
 	return file.root
 }
 

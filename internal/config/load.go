@@ -33,6 +33,8 @@ type loader struct {
 	declaresEnvironments bool
 	overrides            []*override
 	entries              []declaredCluster
+	// settingsTotal and keptTotal count the clusters so far towards the limits.
+	settingsTotal, keptTotal int
 
 	addonShapes []*shape
 	zones       *memo.Cache[string, *time.Location]
@@ -57,8 +59,7 @@ func Load(path string) (*Fleet, error) {
 	for _, kind := range addon.All {
 		l.addonShapes = append(l.addonShapes, addonShape(kind.Settings))
 	}
-	if l.readMain(path) {
-		l.resolveClusters()
+	if l.readMain(path) && l.resolveClusters() {
 		l.orderEnvironments()
 		l.formWaves()
 	}
@@ -91,11 +92,11 @@ func (l *loader) readFile(path string) (*node, error) {
 		return nil, nil
 	}
 	l.files[identity] = true
-	text, err := readText(path)
+	text, err := l.readText(path)
 	if err != nil {
 		return nil, err
 	}
-	root, problems := parse(path, text)
+	root, problems := l.parse(path, text)
 	l.collect("", problems)
 	if root == nil {
 		return nil, nil
@@ -168,6 +169,10 @@ func (l *loader) declare(file Included, root *node) bool {
 	}
 	for i, entry := range file.Overrides {
 		n := root.get("overrides").item(i)
+		if len(l.overrides) == maxOverrides {
+			l.add(n.origin(), "more overrides than the limit of %d; let one selector match several clusters", maxOverrides)
+			return false
+		}
 		l.overrides = append(l.overrides, &override{selector: l.selector(entry.Selector, n), layer: l.layer(entry.Layer, n), at: n.originOf("selector")})
 	}
 	for i, entry := range file.Clusters {
@@ -179,6 +184,9 @@ func (l *loader) declare(file Included, root *node) bool {
 		for _, path := range l.glob(pattern, at) {
 			if len(l.files) >= maxFiles {
 				l.add(at, "include: more files than the limit of %d", maxFiles)
+				return false
+			}
+			if !l.hasRoom(at) {
 				return false
 			}
 			complete = l.include(path, at) && complete

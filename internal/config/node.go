@@ -101,8 +101,12 @@ func (n *node) lacks(key string, valid []string) bool {
 
 // mapOf builds a map from entries of others.
 func mapOf(at Origin, entries []entry) *node {
-	templated := slices.ContainsFunc(entries, func(e entry) bool { return e.key.templated || e.value.templated })
-	return &node{kind: values.Map, at: at, entries: entries, templated: templated}
+	n := &node{kind: values.Map, at: at, entries: entries, size: 1}
+	for _, e := range entries {
+		n.templated = n.templated || e.key.templated || e.value.templated
+		n.size += e.key.size + e.value.size
+	}
+	return n
 }
 
 // keeping returns the map with only the keys that keep accepts.

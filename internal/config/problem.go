@@ -57,14 +57,20 @@ func (f *findings) addFor(cluster string, p Problem) {
 	if f.clusters == nil {
 		f.clusters = map[Problem][]string{}
 	}
+	if len(p.Message) > maxMessageSize { // it quotes a long value
+		p.Message = strings.ToValidUTF8(p.Message[:maxMessageSize], "") + "…"
+	}
 	names, seen := f.clusters[p]
 	switch {
+	case !seen && f.full():
 	case cluster == "":
 		f.clusters[p] = nil
 	case !seen || len(names) > 0 && names[len(names)-1] != cluster:
 		f.clusters[p] = append(names, cluster)
 	}
 }
+
+func (f *findings) full() bool { return len(f.clusters) >= maxProblems }
 
 // err returns the sorted Problems, or nil.
 func (f *findings) err() error {
@@ -89,11 +95,17 @@ func (f *findings) err() error {
 			cmp.Compare(a.Origin.Column, b.Origin.Column),
 			cmp.Compare(a.Message, b.Message))
 	})
+	if f.full() {
+		all = append(all, Problem{Message: fmt.Sprintf("fleet stopped at the limit of %d mistakes; mend these to see any others", maxProblems)})
+	}
 	return all
 }
 
 // Nearest returns the valid name that name is most likely a slip for, or "" if none is close.
 func Nearest(name string, valid []string) string {
+	if len(name) > maxMessageSize {
+		return "" // it is no name, and comparing takes the square of its length
+	}
 	fold := strings.NewReplacer("-", "", "_", "").Replace
 	typed := fold(strings.ToLower(name))
 	best, bestDistance := "", len(typed)+1

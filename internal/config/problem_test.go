@@ -103,7 +103,7 @@ func TestOneMistakeOneMessage(t *testing.T) {
 		{window("hours: 9am-5pm"), "24-hour clock"},
 		{window("timeZone: Local"), "unknown time zone"},
 
-		{dns("replicaCount: '3'"), "want a whole number, found text in quotes"},
+		{dns("replicaCount: 'three'"), "want a whole number, found text in quotes"},
 		{dns("replicaCount: 1.5"), "want a whole number"},
 		{dns("replicaCount: 99999999999"), "fits in int32"},
 		{dns("replicaCount: {$env: N}"), "a secret reference stands for text"},

@@ -14,6 +14,7 @@ type sources struct {
 	workDir     string
 	references  *references
 	valuesFiles *memo.Cache[string, valuesFile]
+	usage       usage
 }
 
 type valuesFile struct {
@@ -52,11 +53,11 @@ func expandHome(path string) string {
 func (s *sources) readValues(path string, by Origin) (valuesFile, error) {
 	absolute := s.absolute(path, by)
 	return s.valuesFiles.Get(absolute, func() (valuesFile, error) {
-		text, err := readText(absolute)
+		text, err := s.readText(absolute)
 		if err != nil {
 			return valuesFile{}, err
 		}
-		root, problems := parse(named(path, by), text)
+		root, problems := s.parse(named(path, by), text)
 		return valuesFile{root, problems}, nil
 	})
 }

@@ -25,7 +25,7 @@ func (s *sources) store(value *values.Node, target reflect.Value) {
 		target.Set(reflect.New(t.Elem()))
 		s.store(value, target.Elem())
 	case t.Kind() == reflect.Interface:
-		target.Set(reflect.ValueOf(value.Any()))
+		// Vars and raw values are read from their nodes, and a copy would expand every alias.
 	case shapeOf(t).unmarshaler:
 		_ = unmarshal(value, target.Addr().Interface()) // oneOf has reported any error
 	case t.Kind() == reflect.Struct:

@@ -76,15 +76,16 @@ type template struct{ literals, expressions []string }
 
 func parseTemplate(text string) (template, error) {
 	var t template
-	literal := ""
+	var literal strings.Builder
 	for {
 		before, after, found := strings.Cut(text, templateStart)
 		if !found {
-			t.literals = append(t.literals, literal+text)
+			t.literals = append(t.literals, literal.String()+text)
 			return t, nil
 		}
 		if unescaped, escaped := strings.CutSuffix(before, "$"); escaped {
-			literal, text = literal+unescaped+templateStart, after
+			literal.WriteString(unescaped + templateStart)
+			text = after
 			continue
 		}
 		expression, rest, closed := strings.Cut(after, templateEnd)
@@ -95,8 +96,9 @@ func parseTemplate(text string) (template, error) {
 		if err := checkExpression(expression); err != nil {
 			return t, err
 		}
-		t.literals, t.expressions = append(t.literals, literal+before), append(t.expressions, expression)
-		literal, text = "", rest
+		t.literals, t.expressions = append(t.literals, literal.String()+before), append(t.expressions, expression)
+		literal.Reset()
+		text = rest
 	}
 }
 
@@ -123,22 +125,29 @@ func (d *decoder) fillIn(n *node, t reflect.Type, p place) *values.Node {
 	case len(parsed.expressions) == 1 && parsed.literals[0]+parsed.literals[1] == "":
 		return d.expand(n, parsed.expressions[0], t, p)
 	}
-	text, complete := parsed.literals[0], true
+	var filled strings.Builder
+	filled.WriteString(parsed.literals[0])
+	complete := true
 	for i, expression := range parsed.expressions {
 		part := d.expand(n, expression, stringType, p)
-		text, complete = text+part.Text()+parsed.literals[i+1], complete && part != nil
-		if len(text) > maxFilledSize {
+		filled.WriteString(part.Text())
+		filled.WriteString(parsed.literals[i+1])
+		if complete = complete && part != nil; filled.Len() > maxFilledSize {
 			return d.fail(n.at, "%s: once filled in, this is longer than the limit of %d MiB", p.key, maxFilledSize>>20)
 		}
 	}
 	if !complete {
 		return nil
 	}
+	text := filled.String()
 	return d.decode(&node{kind: values.Scalar, at: n.at, text: text, value: text, filled: true}, t, p)
 }
 
 // expand decodes what an expression in use stands for, as if that were written in its place.
 func (d *decoder) expand(use *node, expression string, t reflect.Type, p place) *values.Node {
+	if d.givenUp() {
+		return nil
+	}
 	if len(d.expanding) == 0 {
 		d.expansions = 0
 	}
@@ -154,6 +163,9 @@ func (d *decoder) expand(use *node, expression string, t reflect.Type, p place) 
 	n, err := d.scope.lookup(expression)
 	if err != nil {
 		return d.fail(use.at, "${{ %s }} is not defined: %v", expression, err)
+	}
+	if !d.spend(max(n.size, 1), use.at) {
+		return nil
 	}
 	if n.kind == values.Scalar {
 		// Among raw values, quotes around the expression ask for text.

@@ -20,6 +20,9 @@ type keyCheck struct {
 	warnings []string
 }
 
+// maxKeyWarnings bounds the search for the nearest key, which is slow and is made for each cluster.
+const maxKeyWarnings = 100
+
 func unknownKeys(merged *values.Node, kind *addon.Addon, chart addon.Chart) []string {
 	if chart.Defaults == nil {
 		return nil // no chart is at hand
@@ -32,7 +35,11 @@ func unknownKeys(merged *values.Node, kind *addon.Addon, chart addon.Chart) []st
 
 func (c *keyCheck) walk(n *values.Node, defaults map[string]any, settings reflect.Type, path values.Path) {
 	fields := shapeOf(settings).fields
-	for key, value := range n.Fields {
+	for _, key := range n.Keys() {
+		if len(c.warnings) == maxKeyWarnings {
+			return
+		}
+		value := n.Fields[key]
 		below, inChart := defaults[key]
 		f, inSettings := fields[key]
 		raw := !value.Typed && value.Origin.Line > 0

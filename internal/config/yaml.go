@@ -18,21 +18,8 @@ import (
 	"fleet/internal/values"
 )
 
-// The limits lie well above real use. docs/file.md states them.
-const (
-	maxFileSize   = 16 << 20
-	maxNesting    = 100
-	maxAnchorSize = 100_000
-	maxAliasTotal = 5_000_000
-	maxClusters   = 10_000
-	maxFiles      = 20_000
-)
-
-// bytesPerValue makes long text count as several values, so that aliases can't multiply it without bound.
-const bytesPerValue = 32
-
 // readText returns a file's content as UTF-8.
-func readText(path string) ([]byte, error) {
+func (s *sources) readText(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, withoutPath(err)
@@ -46,7 +33,10 @@ func readText(path string) ([]byte, error) {
 		return nil, fmt.Errorf("it is larger than the limit of %d MiB; split it into several files", maxFileSize>>20)
 	}
 	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return data, err
+	if err != nil {
+		return nil, err
+	}
+	return data, s.usage.admit(data)
 }
 
 func withoutPath(err error) error {
@@ -61,14 +51,14 @@ type parser struct {
 	file     string
 	problems []Problem
 	anchors  map[*yaml.Node]*node
-	aliased  int
+	usage    *usage
 	// abandoned is set once a limit is passed.
 	abandoned bool
 }
 
 // parse returns the file's one document, which is a map, or nil if it can't be made out.
-func parse(file string, text []byte) (*node, []Problem) {
-	p := parser{file: file, anchors: map[*yaml.Node]*node{}}
+func (s *sources) parse(file string, text []byte) (*node, []Problem) {
+	p := parser{file: file, anchors: map[*yaml.Node]*node{}, usage: &s.usage}
 	root := mapOf(Origin{File: file, Line: 1, Column: 1}, nil)
 	found := false
 	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
@@ -132,6 +122,7 @@ func (p *parser) origin(y *yaml.Node) Origin {
 func (p *parser) fail(y *yaml.Node, format string, args ...any) {
 	if !p.abandoned {
 		p.problems = append(p.problems, Problem{p.origin(y), fmt.Sprintf(format, args...)})
+		p.abandoned = len(p.problems) > maxProblems
 	}
 }
 
@@ -156,7 +147,7 @@ func (p *parser) convert(y *yaml.Node, depth int) *node {
 	case yaml.SequenceNode:
 		n.kind, n.items = values.List, make([]*node, len(y.Content))
 		for i, item := range y.Content {
-			n.items[i] = p.child(n, item, depth)
+			n.items[i], y.Content[i] = p.child(n, item, depth), nil // the parser's tree is let go as this one grows
 		}
 	default:
 		p.scalar(n, y)
@@ -181,12 +172,11 @@ func (p *parser) alias(y *yaml.Node, depth int) *node {
 	if !done {
 		return p.abandon(y, fmt.Sprintf("the anchor %q holds an alias of itself", y.Value))
 	}
-	p.aliased += n.size
-	switch {
+	switch aliased := p.usage.aliased.Add(int64(n.size)); {
 	case n.size > maxAnchorSize:
 		return p.abandon(y, fmt.Sprintf("this alias expands to more than the limit of %d values", maxAnchorSize))
-	case p.aliased > maxAliasTotal:
-		return p.abandon(y, fmt.Sprintf("the file's aliases expand to more than the limit of %d values; share settings through overrides instead", maxAliasTotal))
+	case aliased > maxAliasTotal:
+		return p.abandon(y, fmt.Sprintf("the fleet's aliases expand to more than the limit of %d values; share settings through overrides instead", maxAliasTotal))
 	case depth+n.height > maxNesting:
 		return p.abandon(y, tooDeep())
 	}
@@ -199,6 +189,7 @@ func (p *parser) mapping(n *node, y *yaml.Node, depth int) {
 	written := map[string]int{}
 	for i := 0; i < len(y.Content); i += 2 {
 		yamlKey, yamlValue := y.Content[i], y.Content[i+1]
+		y.Content[i], y.Content[i+1] = nil, nil
 		key, value := p.child(n, yamlKey, depth), p.child(n, yamlValue, depth)
 		if yamlValue.Kind == yaml.MappingNode || yamlValue.Kind == yaml.SequenceNode {
 			value.at = key.at // a block starts on the line after its key, where nobody would look for it

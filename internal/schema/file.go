@@ -31,11 +31,13 @@ func (p place) suffix() string {
 	return ".literal"
 }
 
+const templatePattern = `\$\{\{`
+
 // orTemplate allows null, and ${{ }} where the place does. A pattern binds strings only.
 func (p place) orTemplate(n *node) *node {
 	n.Type = append(n.Type, "null")
 	if p.templates {
-		n.Type, n.Pattern = append(n.Type, "string"), `\$\{\{`
+		n.Type, n.Pattern = append(n.Type, "string"), templatePattern
 	}
 	return n
 }
@@ -79,7 +81,19 @@ func (w fileWriter) of(t reflect.Type, p place) *node {
 	case reflect.Slice:
 		return w.list(t.Elem(), p)
 	}
-	return w.definitions.refer(jsonKind(t)+p.suffix(), func() *node { return p.orTemplate(&node{Type: kinds{jsonKind(t)}}) })
+	return w.definitions.refer(jsonKind(t)+p.suffix(), func() *node { return numberOrBoolean(jsonKind(t), p) })
+}
+
+// numberOrBoolean takes one in quotes too.
+func numberOrBoolean(kind string, p place) *node {
+	pattern := `^[-+]?\.?[0-9][0-9a-fA-FoxX_.+-]*$`
+	if kind == "boolean" {
+		pattern = `^([Tt]rue|TRUE|[Ff]alse|FALSE|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF|[yYnN])$`
+	}
+	if p.templates {
+		pattern += "|" + templatePattern
+	}
+	return &node{Type: kinds{kind, "null", "string"}, Pattern: pattern}
 }
 
 // typeName is as in coredns.Image and core.v1.Volume.

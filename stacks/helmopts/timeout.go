@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"fleet/internal/duration"
 )
 
 // Timeout is a length of time, written as seconds or as a duration such as 10m.
@@ -20,7 +22,7 @@ func (t *Timeout) UnmarshalJSON(data []byte) error {
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		text += "s"
 	}
-	length, err := time.ParseDuration(text)
+	length, err := duration.Parse(text)
 	if err != nil || length < time.Second {
 		return errors.New("want a number of seconds or a duration such as 10m, and at least 1s")
 	}
