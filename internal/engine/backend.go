@@ -8,29 +8,37 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/pulumi/pulumi/pkg/v3/authhelpers"
 	"github.com/pulumi/pulumi/pkg/v3/backend/diy"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-	"gocloud.dev/blob"
-	"gocloud.dev/blob/fileblob"
-	"gocloud.dev/gcerrors"
 
 	"fleet/internal/memo"
 )
 
-// backendTimeout bounds one operation on the backend.
-const backendTimeout = 30 * time.Second
+const (
+	// backendTimeout bounds one operation on the backend.
+	backendTimeout = 30 * time.Second
+	// Where fleet sets up the retries, the pause doubles each time.
+	longestPause = 5 * time.Second
+	firstPause   = 100 * time.Millisecond
+)
+
+// store is a backend's keys and their contents. A key or a place for keys that isn't there yet is fs.ErrNotExist.
+type store interface {
+	read(ctx context.Context, key string) ([]byte, error)
+	write(ctx context.Context, key string, data []byte) error
+	// list returns the keys in order.
+	list(ctx context.Context, prefix string) ([]string, error)
+	delete(ctx context.Context, key string) error
+}
 
 // Options say where a fleet's state is.
 type Options struct {
@@ -56,7 +64,7 @@ type Engine struct {
 	unlocked *memo.Cache[string, struct{}]
 	cleared  sync.Map // stacks whose locks this run has removed
 	opening  sync.Mutex
-	opened   *blob.Bucket
+	opened   store
 }
 
 // Open checks the backend's address. It reads and creates nothing yet.
@@ -76,6 +84,9 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 		}
 		e.localDir, e.url = dir, fileURL(dir)
 	}
+	if rest, ok := strings.CutPrefix(e.url, "gs://"); ok {
+		e.url = retryingGS + "://" + rest
+	}
 	if !diy.IsDIYBackendURL(e.url) {
 		return nil, fmt.Errorf("the state backend %s is not a self-managed one; use file://, s3://, gs://, azblob:// or postgres://", e.shown())
 	}
@@ -94,20 +105,23 @@ func fileURL(dir string) string {
 
 // shown is the backend's address without credentials or options.
 func (e *Engine) shown() string {
-	at, err := url.Parse(e.url)
+	if e.localDir != "" {
+		return e.localDir
+	}
+	at, err := url.Parse(e.Backend)
 	if err != nil {
 		return "(not a URL)"
 	}
-	return cmp.Or(e.localDir, at.Scheme+"://"+at.Host+at.Path)
+	return at.Scheme + "://" + at.Host + at.Path
 }
 
-// with runs one operation on the bucket, and names the backend in its error.
-func (e *Engine) with(ctx context.Context, do func(context.Context, *blob.Bucket) error) error {
-	bucket, err := e.open(ctx)
+// with runs one operation on the store, and names the backend in its error.
+func (e *Engine) with(ctx context.Context, do func(context.Context, store) error) error {
+	opened, err := e.open(ctx)
 	if err == nil {
 		ctx, cancel := context.WithTimeout(ctx, backendTimeout)
 		defer cancel()
-		err = do(ctx, bucket)
+		err = do(ctx, opened)
 	}
 	if err != nil {
 		return fmt.Errorf("state backend %s: %w", e.shown(), err)
@@ -115,92 +129,51 @@ func (e *Engine) with(ctx context.Context, do func(context.Context, *blob.Bucket
 	return nil
 }
 
-// open mirrors how Pulumi's own backend opens its bucket, which it doesn't export.
-func (e *Engine) open(ctx context.Context) (bucket *blob.Bucket, err error) {
+func (e *Engine) open(ctx context.Context) (opened store, err error) {
 	e.opening.Lock()
 	defer e.opening.Unlock()
 	if e.opened != nil {
 		return e.opened, nil
 	}
-	if e.localDir != "" {
-		e.opened, err = fileblob.OpenBucket(e.localDir, &fileblob.Options{NoTempDir: true, DirFileMode: 0o700, Metadata: fileblob.MetadataDontWrite})
-		return e.opened, err
+	switch at, parseErr := url.Parse(e.url); {
+	case e.localDir != "":
+		opened, err = openDirectory(e.localDir)
+	case parseErr != nil:
+		err = errors.New("its address is not a URL")
+	case at.Scheme == "postgres":
+		opened, err = openTable(at)
+	default:
+		opened, err = openBucket(context.WithoutCancel(ctx), at)
 	}
-	at, err := url.Parse(e.url)
-	if err != nil {
-		return nil, errors.New("its address is not a URL")
+	if err == nil {
+		e.opened = opened
 	}
-	ctx = context.WithoutCancel(ctx)
-	openers := blob.DefaultURLMux()
-	switch at.Scheme {
-	case "gs":
-		if openers, err = authhelpers.GoogleCredentialsMux(ctx); err != nil {
-			return nil, err
-		}
-	case "s3":
-		at.RawQuery = modernS3(at.Query()).Encode()
-	}
-	if bucket, err = openers.OpenBucketURL(ctx, at); err != nil {
-		return nil, err
-	}
-	if prefix := strings.Trim(at.Path, "/"); prefix != "" {
-		bucket = blob.PrefixedBucket(bucket, prefix+"/")
-	}
-	e.opened = bucket
-	return bucket, nil
+	return opened, err
 }
 
-// modernS3 takes the two older spellings that Pulumi's documentation shows.
-func modernS3(query url.Values) url.Values {
-	scheme := "https://"
-	if plain, _ := strconv.ParseBool(query.Get("disableSSL")); plain {
-		scheme = "http://"
-		query.Set("disable_https", "true")
-	}
-	query.Del("disableSSL")
-	if endpoint := query.Get("endpoint"); endpoint != "" && !strings.Contains(endpoint, "://") {
-		query.Set("endpoint", scheme+endpoint)
-	}
-	return query
+// keyPrefix is what Pulumi puts before each key: the address's path, also where that names a database.
+func keyPrefix(at *url.URL) string {
+	return strings.TrimPrefix(strings.Trim(at.Path, "/")+"/", "/")
 }
 
 // read returns nil for a key that doesn't exist.
 func (e *Engine) read(ctx context.Context, key string) (data []byte, err error) {
-	err = e.with(ctx, func(ctx context.Context, bucket *blob.Bucket) (err error) {
-		if data, err = bucket.ReadAll(ctx, key); data == nil && err == nil {
-			data = []byte{}
-		}
-		return err
-	})
+	err = e.with(ctx, func(ctx context.Context, s store) (err error) { data, err = s.read(ctx, key); return err })
 	return data, unlessMissing(err)
 }
 
 func (e *Engine) write(ctx context.Context, key string, data []byte) error {
-	return e.with(ctx, func(ctx context.Context, bucket *blob.Bucket) error { return bucket.WriteAll(ctx, key, data, nil) })
+	return e.with(ctx, func(ctx context.Context, s store) error { return s.write(ctx, key, data) })
 }
 
 func (e *Engine) list(ctx context.Context, prefix string) (keys []string, err error) {
-	err = e.with(ctx, func(ctx context.Context, bucket *blob.Bucket) error {
-		for all := bucket.List(&blob.ListOptions{Prefix: prefix}); ; {
-			object, err := all.Next(ctx)
-			if errors.Is(err, io.EOF) {
-				return nil
-			}
-			if err != nil {
-				return err
-			}
-			keys = append(keys, object.Key)
-		}
-	})
-	if errors.Is(err, fs.ErrNotExist) { // a missing bucket, unlike a missing directory, is a mistake
-		return nil, nil
-	}
-	return keys, err
+	err = e.with(ctx, func(ctx context.Context, s store) (err error) { keys, err = s.list(ctx, prefix); return err })
+	return keys, unlessMissing(err)
 }
 
 func (e *Engine) delete(ctx context.Context, keys ...string) error {
 	for _, key := range keys {
-		err := e.with(ctx, func(ctx context.Context, bucket *blob.Bucket) error { return bucket.Delete(ctx, key) })
+		err := e.with(ctx, func(ctx context.Context, s store) error { return s.delete(ctx, key) })
 		if unlessMissing(err) != nil {
 			return err
 		}
@@ -218,7 +191,7 @@ func (e *Engine) prune(ctx context.Context, prefix string, keep int) error {
 }
 
 func unlessMissing(err error) error {
-	if gcerrors.Code(err) == gcerrors.NotFound || errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return err

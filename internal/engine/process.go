@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -15,13 +14,15 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/version"
 	"github.com/spf13/cobra"
+
+	"fleet/internal/scratch"
 )
 
 const (
 	// ProcessName is the name under which fleet runs itself as the engine.
 	ProcessName = "fleet-engine"
 
-	workspacePrefix = "fleet-stack-"
+	workspacePurpose = "stack"
 	// providerVersion is the SDK's, which is the version that programs ask for.
 	providerVersion = "4.32.0"
 )
@@ -74,7 +75,7 @@ func serveProvider() error {
 // dieWithFleet ends this process and its children when fleet's end of stdin closes, however fleet went.
 func dieWithFleet() {
 	_, _ = io.Copy(io.Discard, os.Stdin)
-	if dir, err := os.Getwd(); err == nil && strings.HasPrefix(filepath.Base(dir), workspacePrefix) {
+	if dir, err := os.Getwd(); err == nil && scratch.Is(dir, workspacePurpose) {
 		_ = os.RemoveAll(dir)
 	}
 	_ = syscall.Kill(-os.Getpid(), syscall.SIGKILL)

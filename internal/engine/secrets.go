@@ -3,13 +3,10 @@ package engine
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
@@ -41,27 +38,49 @@ func (e *Engine) prepareForWriting(ctx context.Context) (*apitype.SecretsProvide
 	if err := e.checkLayout(ctx); err != nil {
 		return nil, err
 	}
-	key := e.ownKey("secrets-provider.json")
-	data, err := e.read(ctx, key)
+	chosen, err := e.readChoice(ctx)
 	if err != nil {
 		return nil, err
 	}
-	chosen := &apitype.SecretsProvidersV1{}
-	if data == nil {
-		chosen, err = e.newSecretsProvider()
-	} else if err = json.Unmarshal(data, chosen); err != nil {
-		err = fmt.Errorf("%s in the state backend is corrupt; restore it, or delete it and fleet writes it again: %w", key, err)
-	} else {
-		err = e.unlock(chosen)
+	var provider *apitype.SecretsProvidersV1
+	if chosen != nil {
+		provider = &chosen.SecretsProvidersV1
+		err = e.unlock(provider)
+	}
+	if chosen == nil || chosen.OwnKey && e.usesOwnKey() && errors.Is(err, passphrase.ErrIncorrectPassphrase) {
+		provider, err = e.newSecretsProvider()
 	}
 	if err != nil {
 		return nil, err
 	}
 	// Written every time, to find a full disk or a read-only account before a cluster is changed.
-	if data, err = json.Marshal(chosen); err != nil {
+	data, err := json.Marshal(choice{*provider, provider.Type == passphrase.Type && e.usesOwnKey()})
+	if err != nil {
 		return nil, err
 	}
-	return chosen, e.write(ctx, key, data)
+	return provider, e.write(ctx, e.ownKey(choiceFile), data)
+}
+
+const choiceFile = "secrets-provider.json"
+
+// choice is the secrets provider that the backend's new stacks get.
+type choice struct {
+	apitype.SecretsProvidersV1
+	// OwnKey tells that the passphrase is the key that fleet made.
+	OwnKey bool `json:"ownKey,omitempty"`
+}
+
+// readChoice returns nil for a backend that has none yet.
+func (e *Engine) readChoice(ctx context.Context) (*choice, error) {
+	data, err := e.read(ctx, e.ownKey(choiceFile))
+	if data == nil || err != nil {
+		return nil, err
+	}
+	chosen := &choice{}
+	if err := json.Unmarshal(data, chosen); err != nil {
+		return nil, fmt.Errorf("%s in the state backend is corrupt; restore it, or delete it and fleet writes it again: %w", e.ownKey(choiceFile), err)
+	}
+	return chosen, nil
 }
 
 func (e *Engine) newSecretsProvider() (*apitype.SecretsProvidersV1, error) {
@@ -145,7 +164,7 @@ func (e *Engine) passphrase() (string, error) {
 			"or PULUMI_CONFIG_PASSPHRASE_FILE, or state.secretsProvider in fleet.yaml", e.shown())
 	}
 	if file == "" {
-		file = filepath.Join(filepath.Dir(e.localDir), "key")
+		file = e.keyFile()
 		if err := createKey(file); err != nil {
 			return "", fmt.Errorf("making a key for the state: %w", err)
 		}
@@ -158,20 +177,4 @@ func (e *Engine) passphrase() (string, error) {
 		return phrase, nil
 	}
 	return "", fmt.Errorf("the passphrase file %s is empty", file)
-}
-
-// createKey links a finished file into place, so that neither a kill nor a second run leaves half a key.
-func createKey(file string) error {
-	if _, err := os.Stat(file); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	draft := file + "." + rand.Text()
-	defer func() { _ = os.Remove(draft) }()
-	if err := os.WriteFile(draft, []byte(rand.Text()+rand.Text()+"\n"), 0o600); err != nil {
-		return err
-	}
-	if err := os.Link(draft, file); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
 }

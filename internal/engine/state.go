@@ -8,6 +8,8 @@ import (
 	"path"
 	"strings"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
 	"fleet/internal/plan"
 	"fleet/internal/rollout"
 )
@@ -67,7 +69,15 @@ func (e *Engine) load(ctx context.Context, stack string) (*checkpoint, error) {
 		return nil, fmt.Errorf("the checkpoint %s in %s is corrupt (%w); restore it, or delete it and `fleet up` rebuilds it from the cluster",
 			key, e.shown(), err)
 	}
-	return state, nil
+	if e.keyLost(ctx, state.SecretsProviders) {
+		// Only the cluster's identity is kept, which is not encrypted.
+		identity := rollout.Truth{ClusterID: state.summary().ClusterID}
+		state.DeploymentV3 = apitype.DeploymentV3{}
+		if identity.ClusterID != "" {
+			_, err = state.mend(identity)
+		}
+	}
+	return state, err
 }
 
 func (e *Engine) save(ctx context.Context, state *checkpoint) error {

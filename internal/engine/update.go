@@ -21,6 +21,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"fleet/internal/rollout"
+	"fleet/internal/scratch"
 	"fleet/stacks"
 )
 
@@ -78,19 +79,19 @@ func (e *Engine) Preview(ctx context.Context, update rollout.Update) (map[string
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("", "fleet-preview-")
+	dir, remove, err := scratch.Dir("preview")
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	scratch, err := Open(ctx, Options{Project: e.Project, Backend: "file://" + dir})
+	defer remove()
+	copied, err := Open(ctx, Options{Project: e.Project, Backend: "file://" + dir})
 	if err != nil {
 		return nil, err
 	}
-	if scratch.phrase = e.phrase; state.SecretsProviders == nil {
+	if copied.phrase = e.phrase; state.SecretsProviders == nil {
 		phrase := rand.Text()
-		scratch.phrase = func() (string, error) { return phrase, nil }
-		state.SecretsProviders, err = scratch.newSecretsProvider()
+		copied.phrase = func() (string, error) { return phrase, nil }
+		state.SecretsProviders, err = copied.newSecretsProvider()
 	} else {
 		err = e.unlock(state.SecretsProviders)
 	}
@@ -100,7 +101,7 @@ func (e *Engine) Preview(ctx context.Context, update rollout.Update) (map[string
 	if _, err := state.mend(update.Truth); err != nil {
 		return nil, err
 	}
-	if err := scratch.save(ctx, state); err != nil {
+	if err := copied.save(ctx, state); err != nil {
 		return nil, err
 	}
 
@@ -108,7 +109,7 @@ func (e *Engine) Preview(ctx context.Context, update rollout.Update) (map[string
 	for _, step := range update.Steps {
 		verdicts[step.Addon] = "same"
 	}
-	return verdicts, scratch.run(ctx, state, update, func(stack auto.Stack) error {
+	return verdicts, copied.run(ctx, state, update, func(stack auto.Stack) error {
 		result, err := stack.Preview(ctx, optpreview.Exclude(leftOut(state, update)), optpreview.SuppressOutputs())
 		// Read from the display: an event stream is never closed if the engine dies early.
 		for _, line := range regexp.MustCompile(regexp.QuoteMeta(releaseType)+` +(\S+) +(create|update|replace)`).FindAllStringSubmatch(result.StdOut, -1) {
@@ -139,11 +140,11 @@ func leftOut(state *checkpoint, update rollout.Update) (urns []string) {
 
 // run gives the stack a workspace of its own for one operation: they are not safe to share.
 func (e *Engine) run(ctx context.Context, state *checkpoint, update rollout.Update, operate func(auto.Stack) error) error {
-	dir, err := os.MkdirTemp("", workspacePrefix)
+	dir, remove, err := scratch.Dir(workspacePurpose)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
+	defer remove()
 
 	program := stacks.Cluster{ID: update.ClusterID, Outputs: state.find(state.rootURN()).Outputs}
 	for _, step := range update.Steps {
@@ -188,6 +189,7 @@ func (e *Engine) variables(state *checkpoint, dir, gate string) (map[string]stri
 		"GOGC":               cmp.Or(os.Getenv("GOGC"), "400"), // set from outside, it covers package init too
 		"KUBECONFIG":         filepath.Join(dir, "kubeconfig"),
 		"PULUMI_BACKEND_URL": e.url,
+		"TMPDIR":             dir, // so that what Pulumi and Helm leave when they are killed goes with the workspace
 
 		"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION":   "true",
 		"PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS": "true",
