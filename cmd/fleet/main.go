@@ -6,17 +6,19 @@ import (
 	"log"
 	"os"
 	"runtime/debug"
-	"syscall"
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 
 	"fleet/internal/cli"
 	"fleet/internal/engine"
+	"fleet/internal/tether"
 )
 
 func main() {
-	syscall.Umask(0o077) // also for the files that Pulumi and Helm make
+	if tether.Program(os.Args[1:]) != "" {
+		os.Exit(tether.Main(os.Args[1:]))
+	}
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
 		// Runs are short and most of what they allocate is soon garbage, so collect late, up to a point.
 		debug.SetGCPercent(400)

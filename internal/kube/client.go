@@ -107,7 +107,7 @@ func (c *Client) Identify(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, loginTimeout, errors.New("logging in took over a minute"))
 	defer cancel()
 
-	// A credential plugin heeds no context, so the request is left behind if it hangs.
+	// A credential plugin heeds no context, so the request is left behind if it hangs. Its tether kills it.
 	var system corev1.Namespace
 	answer := make(chan error, 1)
 	go func() {
@@ -131,7 +131,7 @@ func (c *Client) Identify(ctx context.Context) (string, error) {
 	case apierrors.IsUnauthorized(err):
 		return "", errors.New("the API server rejects the credentials; check that they are current and meant for this cluster")
 	case err != nil:
-		return "", fmt.Errorf("connecting: %w", err)
+		return "", fmt.Errorf("connecting: %w", blamePlugin(c.Config.ExecProvider, err))
 	}
 	return string(system.UID), nil
 }

@@ -1,21 +1,14 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/transport"
-
-	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // a kubeconfig's auth-provider
 
 	"fleet/internal/config"
 	"fleet/internal/memo"
@@ -82,36 +75,4 @@ func (c *Connector) credentials(ctx context.Context, to config.Connection) (*res
 		return nil, err
 	}
 	return credentials, requireTLS("masterUrl", credentials.Host)
-}
-
-// Kubeconfig reads the file at path, or for "" those in KUBECONFIG, or ~/.kube/config.
-func (c *Connector) Kubeconfig(path string) (*clientcmdapi.Config, error) {
-	return c.kubeconfigs.Get(path, func() (*clientcmdapi.Config, error) {
-		rules := clientcmd.NewDefaultClientConfigLoadingRules()
-		rules.ExplicitPath, rules.MigrationRules = path, nil
-		kubeconfig, err := rules.Load()
-		if err != nil {
-			return nil, fmt.Errorf("reading the kubeconfig: %w", err)
-		}
-		return kubeconfig, nil
-	})
-}
-
-func (c *Connector) fromContext(path, name string) (*rest.Config, error) {
-	kubeconfig, err := c.Kubeconfig(path)
-	if err != nil {
-		return nil, err
-	}
-	if kubeconfig.Contexts[name] == nil {
-		err := fmt.Errorf("there is no context %q in %s", name, cmp.Or(path, "the kubeconfig (KUBECONFIG, else ~/.kube/config)"))
-		if nearest := config.Nearest(name, slices.Sorted(maps.Keys(kubeconfig.Contexts))); nearest != "" {
-			err = fmt.Errorf("%w; the nearest is %q", err, nearest)
-		}
-		return nil, err
-	}
-	credentials, err := clientcmd.NewNonInteractiveClientConfig(*kubeconfig, name, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
-	if err != nil {
-		return nil, fmt.Errorf("context %q: %w", name, err)
-	}
-	return credentials, nil
 }
