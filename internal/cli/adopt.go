@@ -34,6 +34,9 @@ Start with --dry-run: it shows what would change, and the settings that would ke
 		return run.Up(ctx, how)
 	}}
 	command.PreRunE = func(*cobra.Command, []string) error {
+		if how.Reveal {
+			a.umask |= privateUmask // this is the one report that may hold a secret
+		}
 		if dryRun {
 			j.writes, j.ask = false, never
 		} else if how.Reveal {

@@ -23,7 +23,7 @@ func (a *app) completeFlags(root *cobra.Command) {
 // fromFile completes with names from the fleet file, or with none if that doesn't load.
 func (a *app) fromFile(names func(*config.Fleet) []string) cobra.CompletionFunc {
 	return func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-		_ = a.settleFlags(command.Flags())
+		_ = a.settleFlags(command)
 		fleet, err := config.Load(a.flags.file)
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp

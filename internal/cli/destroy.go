@@ -21,7 +21,8 @@ cert-manager's CRDs stay, and with them every Certificate.`,
 	}
 	command.Flags().BoolVar(&accepted.DNS, "remove-dns", false, "also where CoreDNS is the cluster's serving DNS")
 	command.Flags().BoolVar(&accepted.Certificates, "delete-certificates", false, "also where that would delete Certificates")
-	return a.attach(command, &job{writes: true, ask: always, choose: a.deliberately, do: func(ctx context.Context, run *rollout.Run) error {
+	permits(command.Flags(), "remove-dns", "delete-certificates")
+	return a.attach(deletes(command), &job{writes: true, ask: always, choose: a.deliberately, do: func(ctx context.Context, run *rollout.Run) error {
 		return run.Destroy(ctx, accepted)
 	}})
 }

@@ -13,7 +13,7 @@ import (
 
 func (a *app) forgetCommand() *cobra.Command {
 	var dropped []string
-	return a.attach(&cobra.Command{
+	return a.attach(deletes(&cobra.Command{
 		Use:   "forget",
 		Short: "Let go of a cluster and leave its add-ons running",
 		Long: `Remove a cluster's stack and record, and leave its add-ons running.
@@ -21,7 +21,7 @@ func (a *app) forgetCommand() *cobra.Command {
 Use it for a cluster that was rebuilt, is gone, or has left the file.`,
 		Example: `  fleet forget --cluster eu-1
   fleet forget --cluster retired-3 --yes`,
-	}, &job{
+	}), &job{
 		writes: true, ask: always,
 		choose: func(ctx context.Context, p *project) ([]*config.Cluster, error) {
 			engine, err := a.openEngine(ctx, p)

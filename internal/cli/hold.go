@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fleet/internal/duration"
 	"fleet/internal/plan"
 	"fleet/internal/rollout"
 )
@@ -43,7 +44,8 @@ func (a *app) unholdCommand() *cobra.Command {
 
 // holdFlags adds --for and --reason, and returns the way to the hold that they describe.
 func holdFlags(command *cobra.Command, defaultReason string) func(*rollout.Run) (plan.Hold, error) {
-	length := command.Flags().Duration("for", 0, "how long the hold lasts (default until it is lifted)")
+	length := new(time.Duration)
+	command.Flags().Var((*duration.Flag)(length), "for", "how long the hold lasts (default until it is lifted)")
 	reason := command.Flags().String("reason", defaultReason, "why, for whoever meets the hold")
 	return func(run *rollout.Run) (plan.Hold, error) {
 		hold := plan.Hold{Reason: *reason + " (" + run.Author().By + ")"}

@@ -21,6 +21,7 @@ import (
 	"fleet/internal/plan"
 	"fleet/internal/report"
 	"fleet/internal/rollout"
+	"fleet/internal/scratch"
 	"fleet/internal/secret"
 )
 
@@ -34,6 +35,9 @@ const (
 // hardStop is how long a run gets to give up its Leases after a second signal.
 const hardStop = 3 * time.Second
 
+// privateUmask keeps every file from other users, also those that Pulumi and Helm make. The engine inherits it.
+const privateUmask = 0o077
+
 // exit ends a command that has already said all there is to say.
 type exit int
 
@@ -45,6 +49,8 @@ type app struct {
 	out, err *os.File
 	flags    shared
 	secrets  *secret.Resolver
+	// umask is the one that fleet was started with. Only reports follow it.
+	umask int
 
 	// stopping ends at the first signal, and the command's context at the second.
 	stopping context.Context
@@ -59,7 +65,8 @@ type app struct {
 
 // Main runs one command and returns its exit code.
 func Main(args []string, in, out, errOut *os.File) int {
-	a := &app{in: in, out: out, err: errOut, secrets: secret.NewResolver()}
+	a := &app{in: in, out: out, err: errOut, secrets: secret.NewResolver(), umask: syscall.Umask(privateUmask)}
+	scratch.Sweep()
 	ctx, release := a.handleSignals()
 	defer release()
 

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
-
-	"github.com/natefinch/atomic"
+	"syscall"
 
 	"fleet/internal/plan"
 	"fleet/internal/report"
@@ -21,12 +21,14 @@ func (a *app) format() report.Format {
 }
 
 // checkReportFiles refuses before the run what would fail after it.
-func checkReportFiles(paths []string) error {
+func (a *app) checkReportFiles(paths []string) error {
+	// Whoever may read a report must get through the directories made for it. Nothing else makes files yet.
+	defer syscall.Umask(syscall.Umask(a.umask))
 	for _, path := range paths {
 		if _, err := report.FormatOf(path); err != nil {
 			return fmt.Errorf("--report: %w", err)
 		}
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 			return fmt.Errorf("--report: %w", err)
 		}
 	}
@@ -41,7 +43,7 @@ func (a *app) publish(result *plan.Report, paths []string) error {
 	var problems []error
 	for _, path := range paths {
 		format, _ := report.FormatOf(path)
-		problems = append(problems, writeReport(path, result, format))
+		problems = append(problems, writeReport(path, result, format, a.umask))
 	}
 	a.reported = true
 	// Text has nothing to add to an error that stopped the run, or to a plan that was just declined.
@@ -52,15 +54,29 @@ func (a *app) publish(result *plan.Report, paths []string) error {
 }
 
 // writeReport replaces a file whole, so that a collector never reads half of one.
-func writeReport(path string, result *plan.Report, format report.Format) error {
+func writeReport(path string, result *plan.Report, format report.Format, umask int) error {
 	var drawn bytes.Buffer
 	if err := report.Write(&drawn, result, format, report.Style{}); err != nil {
 		return err
 	}
-	if err := atomic.WriteFile(path, &drawn); err != nil {
+	if err := replaceFile(path, drawn.Bytes(), fs.FileMode(0o666&^umask)); err != nil {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	return nil
+}
+
+func replaceFile(path string, data []byte, mode fs.FileMode) error {
+	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(draft.Name()) }()
+	_ = draft.Chmod(mode) // some mounted volumes have no modes, and the report is still wanted there
+	_, err = draft.Write(data)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
 }
 
 func readReport(path string) (*plan.Report, error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -55,6 +56,11 @@ func (a *app) openEngine(ctx context.Context, p *project) (*engine.Engine, error
 			return nil, err
 		}
 		backend = "file://" + absolute
+	}
+	// Pulumi quotes the whole address when it can't open a backend.
+	if at, err := url.Parse(backend); err == nil {
+		password, _ := at.User.Password()
+		a.secrets.Add(password, at.Query().Get("password"))
 	}
 	return engine.Open(ctx, engine.Options{Project: p.Name, Dir: p.Dir, Backend: backend, SecretsProvider: p.State.SecretsProvider})
 }

@@ -17,7 +17,7 @@ func (a *app) reportCommand() *cobra.Command {
   fleet report preview.json -o markdown`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, paths []string) (err error) {
-			if err := checkReportFiles(files); err != nil {
+			if err := a.checkReportFiles(files); err != nil {
 				return err
 			}
 			parts := make([]*plan.Report, len(paths))

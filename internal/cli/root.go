@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"github.com/spf13/viper"
 
 	"fleet/internal/addon"
 	"fleet/internal/config"
+	"fleet/internal/duration"
 	"fleet/internal/report"
 	"fleet/internal/rollout"
 )
@@ -35,13 +35,14 @@ func (a *app) root() *cobra.Command {
 		Short: "Keep CoreDNS and cert-manager right on every cluster",
 		Long: `Fleet keeps CoreDNS and cert-manager right on every Kubernetes cluster in one fleet.yaml.
 
-Each flag can also be given as a variable: --state-backend as FLEET_STATE_BACKEND.`,
+Each flag can also be given as a variable: --state-backend as FLEET_STATE_BACKEND.
+Commands that delete take their selection and consent from the command line only.`,
 		Example: `  fleet init
   fleet preview
   fleet up --env prod`,
 		SilenceUsage:      true,
 		SilenceErrors:     true,
-		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return a.settleFlags(command.Flags()) },
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return a.settleFlags(command) },
 	}
 	root.SetOut(a.out)
 	root.SetErr(a.err)
@@ -59,8 +60,9 @@ Each flag can also be given as a variable: --state-backend as FLEET_STATE_BACKEN
 	flags.StringVarP(&f.output, "output", "o", "text", "the format on stdout: "+strings.Join(report.Formats(), ", "))
 	flags.IntVar(&f.concurrency, "concurrency", 0,
 		fmt.Sprintf("clusters at a time (default %d to read, %d to change)", rollout.DefaultReaders, rollout.DefaultWriters))
-	flags.DurationVar(&f.timeout, "timeout", 0, "the limit of each wait: for an add-on to be healthy, a Lease or another shard")
+	flags.Var((*duration.Flag)(&f.timeout), "timeout", "the limit of each wait: for an add-on to be healthy, a Lease or another shard")
 	flags.StringVar(&f.stateBackend, "state-backend", "", "where Pulumi's state is, in place of the file's state.backend")
+	permits(flags, "all")
 	a.completeFlags(root)
 
 	for _, group := range []struct {
@@ -85,19 +87,10 @@ Each flag can also be given as a variable: --state-backend as FLEET_STATE_BACKEN
 	return root
 }
 
-// settleFlags fills the flags that weren't given from FLEET_* variables, and checks the shared ones.
-func (a *app) settleFlags(flags *pflag.FlagSet) error {
-	variables := viper.New()
-	variables.SetEnvPrefix("fleet")
-	variables.SetEnvKeyReplacer(strings.NewReplacer("-", "_"))
-	variables.AutomaticEnv()
-	var problems []error
-	flags.VisitAll(func(flag *pflag.Flag) {
-		if value := variables.GetString(flag.Name); !flag.Changed && value != "" {
-			if err := flags.Set(flag.Name, value); err != nil {
-				problems = append(problems, fmt.Errorf("FLEET_%s: %w", strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_")), err))
-			}
-		}
+// settleFlags completes the flags from variables, and checks the shared ones.
+func (a *app) settleFlags(command *cobra.Command) error {
+	problems := []error{a.readVariables(command)}
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
 		// As from `--env "$UNSET"`, which must not come to mean every cluster.
 		if flag.Changed && strings.Trim(flag.Value.String(), "[] ") == "" {
 			problems = append(problems, fmt.Errorf("--%s is empty", flag.Name))

@@ -48,6 +48,7 @@ func (a *app) attach(command *cobra.Command, j *job) *cobra.Command {
 	flags.StringSliceVar(&j.delegate, "delegate", nil, "run inside a cluster with these tags, as its pod's service account")
 	if j.ask != never {
 		flags.BoolVarP(&j.yes, "yes", "y", false, "go ahead without asking")
+		permits(flags, "yes")
 	}
 	if j.writes || command.Name() == "preview" {
 		flags.StringVar(&j.logDir, "log-dir", "", "keep each cluster's engine log in this directory")
@@ -60,7 +61,7 @@ func (a *app) attach(command *cobra.Command, j *job) *cobra.Command {
 }
 
 func (a *app) run(command *cobra.Command, j *job) error {
-	if err := checkReportFiles(j.reports); err != nil {
+	if err := a.checkReportFiles(j.reports); err != nil {
 		return err
 	}
 	result := &plan.Report{APIVersion: plan.APIVersion, Command: command.Name(), Started: time.Now().UTC()}
