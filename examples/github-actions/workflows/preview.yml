@@ -22,7 +22,8 @@ jobs:
           persist-credentials: false
       - uses: ./.github/actions/fleet
         with:
-          kubeconfig: ${{ secrets.READ_ONLY_KUBECONFIG }}
+          kubeconfig: kube/read-only.enc
+          passphrase: ${{ secrets.READ_ONLY_KUBECONFIG_PASSPHRASE }}
       - run: fleet preview --report preview.md
         env:
           FLEET_STATE_BACKEND: s3://example-fleet-state?region=eu-west-1

@@ -29,7 +29,8 @@ jobs:
           persist-credentials: false
       - uses: ./.github/actions/fleet
         with:
-          kubeconfig: ${{ secrets.WRITING_KUBECONFIG }}
+          kubeconfig: kube/writing.enc
+          passphrase: ${{ secrets.WRITING_KUBECONFIG_PASSPHRASE }}
       - run: fleet reconcile --shard "$SHARD/$SHARDS" --report "shard-$SHARD.json"
         env:
           SHARD: ${{ matrix.shard }}

@@ -1,8 +1,12 @@
 name: Set up fleet
-description: Build fleet from your clone of its source, once for each commit, and write the kubeconfig.
+description: Build fleet from your clone of its source, once for each commit, and decrypt the kubeconfig.
 inputs:
   kubeconfig:
-    description: The kubeconfig's text, for a job that contacts clusters.
+    description: >-
+      The path of an encrypted kubeconfig in the repository, for a job that contacts clusters.
+      A GitHub secret holds 48 KB, which a few clusters' certificates fill.
+  passphrase:
+    description: The passphrase that the kubeconfig is encrypted with.
   repository:
     description: Your clone of fleet's source.
     default: example/fleet
@@ -37,9 +41,14 @@ runs:
       shell: bash
       run: make -C .fleet-source install PREFIX="$HOME/fleet"
     - shell: bash
+      run: echo "$HOME/fleet/bin" >> "$GITHUB_PATH"
+    - id: kubeconfig
+      if: inputs.kubeconfig != ''
+      shell: bash
       env:
-        TEXT: ${{ inputs.kubeconfig }}
+        ENCRYPTED: ${{ inputs.kubeconfig }}
+        PASSPHRASE: ${{ inputs.passphrase }}
       run: |
-        (umask 077 && printf '%s\n' "$TEXT" > "$RUNNER_TEMP/kubeconfig")
+        umask 077
+        openssl enc -d -aes-256-cbc -pbkdf2 -a -pass env:PASSPHRASE -in "$ENCRYPTED" -out "$RUNNER_TEMP/kubeconfig"
         echo "KUBECONFIG=$RUNNER_TEMP/kubeconfig" >> "$GITHUB_ENV"
-        echo "$HOME/fleet/bin" >> "$GITHUB_PATH"
