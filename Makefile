@@ -7,6 +7,7 @@ LDFLAGS := -s -w -X fleet/internal/cli.version=$(VERSION)
 # Programs that aren't on PATH are installed from conda-forge into .tools.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 SERVERS := kube-apiserver=kubernetes-server=1.34.3 kube-controller-manager=kubernetes-server=1.34.3 etcd=etcd coredns=coredns
+DATABASE := initdb=postgresql postgres=postgresql
 
 .PHONY: build install dist test-install demo test faults lint bench servers generate clean
 
@@ -42,7 +43,7 @@ dist:
 
 # Installs from a clone of HEAD, which compiles and links fleet once more.
 test-install: servers
-	FLEET_TEST_INSTALL=1 go test -count=1 -timeout 30m -run Install ./test/packaging
+	go test -count=1 -timeout 30m -run Install ./test/packaging
 
 servers:
 	@scripts/need $(SERVERS)
@@ -52,12 +53,13 @@ demo: servers build
 	bin/fleet up --all --yes
 
 test: servers build
-	@scripts/need actionlint=actionlint
-	FLEET_TEST_BINARY=$(CURDIR)/bin/fleet go test -count=1 -p 2 -parallel 3 -timeout 30m ./...
+	@scripts/need actionlint=actionlint openssl=openssl $(DATABASE)
+	FLEET_TEST_BINARY=$(CURDIR)/bin/fleet go test -count=1 -p 2 -parallel 3 -timeout 30m -skip TestInstallFromAClone ./...
 	FLEET_TEST_BINARY=$(CURDIR)/bin/fleet go test -C test/export -count=1 -parallel 3 -timeout 30m ./...
 
 # Every seeded kill point; `make test` runs a few.
 faults: servers build
+	@scripts/need $(DATABASE)
 	FLEET_TEST_BINARY=$(CURDIR)/bin/fleet FLEET_TEST_FAULTS=all go test -count=1 -parallel 4 -timeout 90m -v ./test/faults
 
 lint:

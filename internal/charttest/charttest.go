@@ -20,10 +20,14 @@ var repositories = map[string]string{
 
 var located = memo.New[string, string](0)
 
-// Official returns the path of an official chart's archive, and skips the test where there is none.
+// Official returns the path of an official chart's archive. A FLEET_TEST_CHARTS that lacks it fails
+// the test. Only a machine that names no such folder, and can't download the chart, skips it.
 func Official(t testing.TB, name, version string) string {
 	t.Helper()
 	path, err := Locate(name, version)
+	if err != nil && os.Getenv("FLEET_TEST_CHARTS") != "" {
+		t.Fatal(err)
+	}
 	if err != nil {
 		t.Skipf("skipped on the official charts: %v", err)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/fnv"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -35,6 +36,8 @@ type operation struct {
 	check func(*scene)
 	// heavy ones involve cert-manager, and are left to `make faults`.
 	heavy bool
+	// podsFail tells that the new pods fail, at which fleet stops the engine.
+	podsFail bool
 }
 
 var issuerCRD = fleettest.Ref("CustomResourceDefinition", "", "issuers.cert-manager.io")
@@ -42,7 +45,7 @@ var issuerCRD = fleettest.Ref("CustomResourceDefinition", "", "issuers.cert-mana
 var operations = []operation{
 	{name: "install", command: "up", prepare: history()},
 	{name: "upgrade", command: "up", prepare: history("", "replicaCount: 3, podAnnotations: {a: b}")},
-	{name: "automatic rollback", command: "up", prepare: history("", "image: {tag: "+sandbox.TagCrashLoop+"}"), code: 1, check: wentBack},
+	{name: "automatic rollback", command: "up", prepare: history("", "image: {tag: "+sandbox.TagCrashLoop+"}"), code: 1, check: wentBack, podsFail: true},
 	{name: "rollback", command: "rollback -c a", prepare: history("", "replicaCount: 3", "replicaCount: 3"), check: wentBack},
 	{name: "adoption", command: "adopt --all --yes", prepare: kubeadm},
 	{name: "destroy", command: "destroy --all --addon coredns --yes --remove-dns", check: destroyed, prepare: func(s *scene) []manifest.Ref {
@@ -153,16 +156,29 @@ func rehearse(s *scene, op operation) (engineRuns []bool) {
 		defer mu.Unlock()
 		engineRuns = append(engineRuns, fleet.engine() != 0)
 	}).requireExit(op.code)
+	require.NotEmpty(s.T, engineRuns, "there is no write to kill at")
 	return engineRuns
 }
 
 // watch runs an operation to its end, and calls see before each of its writes.
 func (s *scene) watch(op operation, see func(*process, *http.Request)) (fleet *process) {
 	started := make(chan struct{})
+	var podsChanged atomic.Bool
 	s.proxy.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
-		if <-started; isChange(r) {
-			see(fleet, r)
+		if <-started; !isChange(r) {
+			return false
 		}
+		// Failing pods race with Helm's last writes. Holding those back until fleet has
+		// stopped the engine lets the pods win each time, so that every run makes the same writes.
+		if op.podsFail && podsChanged.Load() && fleet.engine() != 0 {
+			_, _ = io.Copy(io.Discard, r.Body)
+			<-r.Context().Done()
+		}
+		if r.Context().Err() != nil {
+			return true
+		}
+		see(fleet, r)
+		podsChanged.CompareAndSwap(false, writesDeployment(r))
 		return false
 	})
 	defer s.proxy.Intercept(nil)
@@ -214,12 +230,11 @@ func killAt(s *scene, op operation, at point) {
 		}
 		panic(http.ErrAbortHandler) // the request goes no further
 	})
-	if writes.Load() < int64(at.write) { // a pod that fails early cuts Helm short
-		killed.requireExit(op.code)
-		t.Skip("this run made fewer writes than its rehearsal")
-	}
+	require.GreaterOrEqual(t, writes.Load(), int64(at.write), "the kill point was never reached\n%s", killed.output())
 	if pid := int(engine.Load()); pid != 0 {
 		requireGone(t, pid)
+	} else {
+		require.Equal(t, "fleet", at.victim, "there was no engine to kill")
 	}
 
 	s.JSON(op.code, strings.Fields(op.command)...)

@@ -94,10 +94,8 @@ func TestDistRefusesAPlatformThatFleetDoesNotRunOn(t *testing.T) {
 	assert.Contains(t, string(output), "not windows/amd64")
 }
 
+// It builds fleet again, so `make test` leaves it to `make test-install`.
 func TestInstallFromAClone(t *testing.T) {
-	if os.Getenv("FLEET_TEST_INSTALL") == "" {
-		t.Skip("it builds fleet again; run `make test-install`")
-	}
 	clone, prefix := t.TempDir(), t.TempDir()
 	run(t, clone, nil, "git", "clone", "file://"+fleettest.Root(), ".")
 	run(t, clone, nil, "make", "install", "PREFIX="+prefix)
