@@ -55,7 +55,7 @@ type State struct {
 // Layer is what the fleet, an environment, an override and a cluster can each set. The later beats the earlier.
 type Layer struct {
 	// Values for ${{ vars.NAME }}.
-	Vars map[string]any `json:"vars,omitempty" fleet:"templates,secrets"`
+	Vars Vars `json:"vars,omitempty" fleet:"templates,secrets"`
 	// A registry that mirrors every image of every add-on.
 	ImageRegistry string `json:"imageRegistry,omitempty" fleet:"templates"`
 	// What an offline cluster counts as: fail, the default, makes the run fail, and warn reports it as skipped.
@@ -63,6 +63,9 @@ type Layer struct {
 	// The settings of each add-on.
 	Addons Addons `json:"addons,omitempty"`
 }
+
+// Vars are values by name.
+type Vars map[string]any
 
 // Addons has a key for each of addon.All. Beside AddonPolicy's keys, an entry takes those of that add-on's Settings.
 type Addons map[string]AddonPolicy

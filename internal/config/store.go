@@ -19,13 +19,15 @@ func (s *sources) store(value *values.Node, target reflect.Value) {
 		return
 	}
 	switch t := target.Type(); {
+	case t == reflect.TypeFor[Vars]():
+		// They are read from their nodes, and a copy would expand every alias.
 	case t == textType:
 		target.Set(reflect.ValueOf(s.references.text(value.Text())))
 	case t.Kind() == reflect.Pointer:
 		target.Set(reflect.New(t.Elem()))
 		s.store(value, target.Elem())
 	case t.Kind() == reflect.Interface:
-		// Vars and raw values are read from their nodes, and a copy would expand every alias.
+		target.Set(reflect.ValueOf(value.Any()))
 	case shapeOf(t).unmarshaler:
 		_ = unmarshal(value, target.Addr().Interface()) // oneOf has reported any error
 	case t.Kind() == reflect.Struct:
