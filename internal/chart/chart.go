@@ -29,12 +29,16 @@ type Chart struct {
 	// Defaults are the chart's own values.yaml.
 	Defaults map[string]any
 
-	loaded          *helm.Chart
-	archive         func() ([]byte, error)
-	usesAPIVersions func() bool
-	schemas         schemas
-	rendered        *memo.Cache[attempt[[sha256.Size]byte], *Rendered]
-	derived         *memo.Cache[string, []byte]
+	loaded             *helm.Chart
+	archive            func() ([]byte, error)
+	usesAPIVersions    func() bool
+	usesTpl            func() bool
+	assumedKubeVersion func() string
+	// compressed is about how much of Helm's record the chart itself takes.
+	compressed func() int
+	schemas    schemas
+	rendered   *memo.Cache[attempt[[sha256.Size]byte], *Rendered]
+	derived    *memo.Cache[string, []byte]
 }
 
 // Enough for the variants that a fleet's clusters share. When every cluster
@@ -52,12 +56,15 @@ func newChart(loaded *helm.Chart, digest string, archive func() ([]byte, error))
 		Digest:     digest,
 		Defaults:   loaded.Values,
 
-		loaded:          loaded,
-		archive:         archive,
-		usesAPIVersions: sync.OnceValue(func() bool { return mentions(loaded, []byte(".APIVersions")) }),
-		schemas:         newSchemas(),
-		rendered:        memo.New[attempt[[sha256.Size]byte], *Rendered](renderedKept),
-		derived:         memo.New[string, []byte](derivedKept),
+		loaded:             loaded,
+		archive:            archive,
+		usesAPIVersions:    sync.OnceValue(func() bool { return mentions(loaded, []byte(".APIVersions")) }),
+		usesTpl:            sync.OnceValue(func() bool { return mentions(loaded, []byte("tpl")) }),
+		assumedKubeVersion: sync.OnceValue(func() string { return assumedKubeVersion(loaded.Metadata.KubeVersion) }),
+		compressed:         sync.OnceValue(func() int { return hastySize(encode(loaded)) }),
+		schemas:            newSchemas(),
+		rendered:           memo.New[attempt[[sha256.Size]byte], *Rendered](renderedKept),
+		derived:            memo.New[string, []byte](derivedKept),
 	}
 }
 

@@ -44,11 +44,12 @@ func collate(outputs map[string]string) (*Rendered, error) {
 	}
 	slices.SortStableFunc(documents, func(a, b document) int { return compareKinds(a.kind(), b.kind()) })
 
-	rendered := &Rendered{}
+	rendered := &Rendered{templates: make(map[manifest.Ref]string, len(documents))}
 	var text strings.Builder
 	text.Grow(size)
 	for _, document := range documents {
 		if document.object != nil {
+			rendered.templates[document.object.Ref] = document.template
 			if events, isHook := document.object.Annotations[release.HookAnnotation]; isHook {
 				if areHookEvents(events) {
 					rendered.Hooks = append(rendered.Hooks, document.object)

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	helm "helm.sh/helm/v3/pkg/chart"
@@ -20,7 +21,6 @@ import (
 	"helm.sh/helm/v3/pkg/engine"
 	"helm.sh/helm/v3/pkg/lint"
 	"helm.sh/helm/v3/pkg/lint/support"
-	"k8s.io/component-base/version"
 
 	"fleet/internal/manifest"
 )
@@ -31,7 +31,7 @@ const postRenderTimeout = time.Minute
 type Release struct {
 	Name, Namespace string
 	Values          map[string]any
-	// KubeVersion is the server's gitVersion, or empty for the newest that client-go knows.
+	// KubeVersion is the server's gitVersion. Empty means that no cluster is at hand, and none is refused.
 	KubeVersion string
 	// APIVersions are those that the cluster serves, or nil for Helm's default set.
 	APIVersions []string
@@ -49,6 +49,14 @@ type Rendered struct {
 	Digest [sha256.Size]byte
 	// Objects are those of Manifest, and CRDs those of the crds/ folders.
 	Objects, Hooks, CRDs manifest.Set
+
+	chart  *Chart
+	values map[string]any
+	// templates names the file that wrote each object.
+	templates map[manifest.Ref]string
+	// These are worked out on first use, as only the checks before a change need them.
+	unset        func() []Unset
+	recordExcess func() int
 }
 
 // Render gives what Helm would install, and contacts no cluster.
@@ -71,23 +79,14 @@ func (c *Chart) render(ctx context.Context, release Release) (*Rendered, error) 
 	if c.loaded.Metadata.Type == "library" {
 		return nil, errors.New("a library chart can't be installed")
 	}
-	capabilities, err := release.capabilities()
-	if err != nil {
-		return nil, err
-	}
-	if needed := c.loaded.Metadata.KubeVersion; needed != "" && !chartutil.IsCompatibleRange(needed, capabilities.KubeVersion.Version) {
-		return nil, fmt.Errorf("it needs Kubernetes %s, not %s", needed, capabilities.KubeVersion.Version)
+	if needed, has := c.loaded.Metadata.KubeVersion, release.KubeVersion; needed != "" && has != "" && !chartutil.IsCompatibleRange(needed, has) {
+		return nil, fmt.Errorf("it needs Kubernetes %s, not %s", needed, has)
 	}
 	values, err := plain(release.Values)
 	if err != nil {
 		return nil, err
 	}
-	chart, err := enabled(c.loaded, values)
-	if err != nil {
-		return nil, err
-	}
-	options := chartutil.ReleaseOptions{Name: release.Name, Namespace: release.Namespace, Revision: 1, IsInstall: true}
-	scope, err := chartutil.ToRenderValuesWithSchemaValidation(chart, values, options, capabilities, true)
+	chart, scope, err := c.prepare(release, values)
 	if err != nil {
 		return nil, err
 	}
@@ -96,14 +95,14 @@ func (c *Chart) render(ctx context.Context, release Release) (*Rendered, error) 
 	}
 	outputs, err := engine.Render(chart, scope)
 	if err != nil {
-		return nil, err
+		return nil, c.blameUnset(release, err)
 	}
 	rendered, err := collate(outputs)
 	if err != nil {
-		return nil, err
+		return nil, c.blameUnset(release, err)
 	}
 	if release.Lint {
-		if err := c.lint(values, release.Namespace, &capabilities.KubeVersion); err != nil {
+		if err := c.lint(values, release.Namespace, &scope["Capabilities"].(*chartutil.Capabilities).KubeVersion); err != nil {
 			return nil, err
 		}
 	}
@@ -113,12 +112,30 @@ func (c *Chart) render(ctx context.Context, release Release) (*Rendered, error) 
 		}
 	}
 	rendered.Digest = sha256.Sum256([]byte(rendered.Manifest))
+	rendered.chart, rendered.values = c, release.Values
+	rendered.unset = sync.OnceValue(func() []Unset { return c.findUnset(release) })
+	rendered.recordExcess = sync.OnceValue(func() int { return c.recordExcess(rendered) })
 	rendered.CRDs, err = crdsOf(chart)
 	return rendered, err
 }
 
-func (r Release) capabilities() (*chartutil.Capabilities, error) {
-	text := cmp.Or(r.KubeVersion, version.DefaultKubeBinaryVersion+".0")
+// prepare returns what Helm's engine takes: the chart with the subcharts that are on, and the templates' scope.
+func (c *Chart) prepare(release Release, values map[string]any) (*helm.Chart, chartutil.Values, error) {
+	capabilities, err := c.capabilities(release)
+	if err != nil {
+		return nil, nil, err
+	}
+	chart, err := enabled(c.loaded, values)
+	if err != nil {
+		return nil, nil, err
+	}
+	options := chartutil.ReleaseOptions{Name: release.Name, Namespace: release.Namespace, Revision: 1, IsInstall: true}
+	scope, err := chartutil.ToRenderValuesWithSchemaValidation(chart, values, options, capabilities, true)
+	return chart, scope, err
+}
+
+func (c *Chart) capabilities(r Release) (*chartutil.Capabilities, error) {
+	text := cmp.Or(r.KubeVersion, c.assumedKubeVersion())
 	kube, err := chartutil.ParseKubeVersion(text)
 	if err != nil {
 		return nil, fmt.Errorf("the Kubernetes version: %w", err)
