@@ -77,13 +77,17 @@ func readCoreDNS(r *reading, main *unstructured.Unstructured, s *suggestion) err
 		return nil
 	}
 	service, err := takeFirst(r, d.ref("v1", "Service", ""), func(service *corev1.Service) bool {
-		return d.isSelectedBy(service.Spec.Selector) && slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == 53 })
+		return d.isSelectedBy(service.Spec.Selector) && service.Spec.ClusterIP != corev1.ClusterIPNone &&
+			slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == 53 })
 	})
 	if err != nil {
 		return err
 	}
 	if slices.ContainsFunc(main.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "kubeadm" }) {
 		s.note("`kubeadm upgrade` writes CoreDNS again, unless its ClusterConfiguration has dns: {disabled: true}.")
+	}
+	if main.GetLabels()[addonModeLabel] == "Reconcile" {
+		s.note("If Kubespray installed this CoreDNS, its playbooks write it again, unless dns_mode is manual.")
 	}
 	d.keepNames()
 	d.keepPod()

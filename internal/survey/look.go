@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,11 +20,16 @@ import (
 	"fleet/internal/config"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
+	"fleet/internal/platform"
 	"fleet/stacks/certmanager"
 	"fleet/stacks/coredns"
 )
 
-const lookTimeout = 20 * time.Second
+const (
+	lookTimeout = 20 * time.Second
+	// nodesSampled is how many nodes are read for a sign that a platform puts on all of its own.
+	nodesSampled = 5
+)
 
 // sighting is what a short look at a cluster shows.
 type sighting struct {
@@ -33,7 +39,11 @@ type sighting struct {
 	kubernetes   *version.Version
 	// running has the main object of each add-on that is there.
 	running map[*addon.Addon]*unstructured.Unstructured
-	err     error
+	// managers has what reconciles those.
+	managers map[*addon.Addon]*Managed
+	// autoMode is set for EKS Auto Mode, whose nodes answer DNS themselves.
+	autoMode bool
+	err      error
 }
 
 func (s *sighting) look(ctx context.Context, connector *kube.Connector, name string) error {
@@ -63,14 +73,21 @@ func (s *sighting) look(ctx context.Context, connector *kube.Connector, name str
 		return err
 	}
 
+	if s.autoMode, err = (platform.Cluster{Client: c, APIVersions: c.APIVersions}).IsAutoMode(ctx); err != nil {
+		return err
+	}
+
 	deployments, err := listDeployments(ctx, c)
 	if err != nil {
 		return err
 	}
-	s.running = map[*addon.Addon]*unstructured.Unstructured{}
+	s.running, s.managers = map[*addon.Addon]*unstructured.Unstructured{}, map[*addon.Addon]*Managed{}
 	for _, kind := range addon.All {
 		var failure error
 		s.running[kind], failure = locate(ctx, c, kind, deployments)
+		if main := s.running[kind]; main != nil {
+			s.managers[kind], failure = FirstManaged(ctx, c, main)
+		}
 		err = errors.Join(err, failure)
 	}
 	return err
@@ -83,16 +100,16 @@ func distributionOf(ctx context.Context, c *kube.Client, gitVersion string) (str
 			return name, nil
 		}
 	}
-	nodes, err := c.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).List(ctx, metav1.ListOptions{Limit: 1})
+	nodes, err := c.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).List(ctx, metav1.ListOptions{Limit: nodesSampled})
 	if err != nil && !apierrors.IsForbidden(err) {
 		return "", fmt.Errorf("listing nodes: %w", err)
 	}
-	if err == nil && len(nodes.Items) > 0 {
+	if err == nil {
 		for _, sign := range [][2]string{
-			{"aks", "kubernetes.azure.com/cluster"}, {"doks", "doks.digitalocean.com/node-id"},
+			{"aks", "kubernetes.azure.com/cluster"}, {"gke", "cloud.google.com/gke-nodepool"}, {"doks", "doks.digitalocean.com/node-id"},
 			{"kops", "kops.k8s.io/instancegroup"}, {"microk8s", "microk8s.io/cluster"},
 		} {
-			if _, ok := nodes.Items[0].Labels[sign[1]]; ok {
+			if slices.ContainsFunc(nodes.Items, func(node metav1.PartialObjectMetadata) bool { return metav1.HasLabel(node.ObjectMeta, sign[1]) }) {
 				return sign[0], nil
 			}
 		}
@@ -123,18 +140,21 @@ type advice struct {
 }
 
 func (s *sighting) advise(kind *addon.Addon, cluster string) advice {
-	platform := map[string]string{
+	provider := map[string]string{
 		"gke": "GKE", "aks": "AKS", "doks": "DigitalOcean", "openshift": "OpenShift", "rke2": "RKE2", "k0s": "k0s", "kops": "kOps",
 	}[s.distribution]
-	if kind.Chart == coredns.Chart && platform != "" {
-		return advice{comment: platform + " manages this cluster's DNS, and would undo any change to it.", off: true}
+	if kind.Chart == coredns.Chart && provider != "" {
+		return advice{comment: provider + " manages this cluster's DNS, and would undo any change to it.", off: true}
+	}
+	if kind.Chart == coredns.Chart && s.autoMode {
+		return advice{comment: "EKS Auto Mode answers DNS on each node, so no pod would ask a CoreDNS.", off: true}
 	}
 
 	var a advice
 	if main := s.running[kind]; main != nil {
 		adopt := fmt.Sprintf("`fleet adopt -c %s --addon %s --dry-run`", cluster, kind.Key)
 		a.comment = fmt.Sprintf("%s is already here. %s shows how to take it over.", kind.Key, adopt)
-		if manager, managed := Manager(main); managed {
+		if manager := s.managers[kind]; manager != nil {
 			a.comment, a.off = fmt.Sprintf("%s is managed by %s. To take it over, enable it and see %s.", kind.Key, manager.Name, adopt), true
 		}
 		if kind.Chart == certmanager.Chart {

@@ -2,9 +2,11 @@ package survey
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,6 +24,7 @@ type Controller struct {
 const (
 	// Rancher's controllers prune by this label, so without it their annotations are only history.
 	objectSetLabel = "objectset.rio.cattle.io/hash"
+	addonModeLabel = "addonmanager.kubernetes.io/mode"
 
 	clearFieldManagers = `patch --type=merge -p '{"metadata":{"managedFields":[{}]}}'`
 )
@@ -29,12 +32,48 @@ const (
 // Manager tells from an object's metadata what reconciles it. No controller cleans up
 // its marks when it lets go, so each Release ends with removing the mark that was seen.
 func Manager(object *unstructured.Unstructured) (Controller, bool) {
-	for _, recognise := range []func(metav1.Object) (Controller, bool){flux, argoCD, rancher, addonManager, eks, kOps, owner} {
+	if manager, ok := certainManager(object); ok {
+		return manager, true
+	}
+	if manager, ok := addonManager(object); ok {
+		return manager, true
+	}
+	return Controller{}, false
+}
+
+// certainManager goes by the marks that only the manager itself puts on an object.
+func certainManager(object metav1.Object) (Controller, bool) {
+	for _, recognise := range []func(metav1.Object) (Controller, bool){flux, argoCD, rancher, eks, kOps, inventory, k0s, gardener, owner} {
 		if manager, ok := recognise(object); ok {
 			return manager, true
 		}
 	}
 	return Controller{}, false
+}
+
+// Managed is an object, and what reconciles it.
+type Managed struct {
+	Controller
+	Object *unstructured.Unstructured
+}
+
+// FirstManaged returns the first of the objects that something reconciles, or nil. Unlike
+// Manager, it asks the cluster about a mark that may be there without its manager.
+func FirstManaged(ctx context.Context, c *kube.Client, objects ...*unstructured.Unstructured) (*Managed, error) {
+	mayRun := sync.OnceValues(func() (bool, error) { return mayRunAddonManager(ctx, c) })
+	for _, object := range objects {
+		manager, managed := Manager(object)
+		if _, certain := certainManager(object); managed && !certain {
+			var err error
+			if managed, err = mayRun(); err != nil {
+				return nil, fmt.Errorf("looking for an add-on manager: %w", err)
+			}
+		}
+		if managed {
+			return &Managed{manager, object}, nil
+		}
+	}
+	return nil, nil
 }
 
 func flux(object metav1.Object) (Controller, bool) {
@@ -105,12 +144,11 @@ func rancher(object metav1.Object) (Controller, bool) {
 
 // addonManager ignores the mode EnsureExists, in which an object is only created when it is missing.
 func addonManager(object metav1.Object) (Controller, bool) {
-	const mode = "addonmanager.kubernetes.io/mode"
 	return Controller{
 		Name: "the platform's kube-addon-manager",
 		Release: "on GKE and AKS it can't be made to let go, so set enabled: false for this add-on on this cluster; " +
-			"on a control plane of your own, change the label " + mode + " to EnsureExists, in /etc/kubernetes/addons and on the objects",
-	}, object.GetLabels()[mode] == "Reconcile"
+			"on a control plane of your own, change the label " + addonModeLabel + " to EnsureExists, in /etc/kubernetes/addons and on the objects",
+	}, object.GetLabels()[addonModeLabel] == "Reconcile"
 }
 
 // eks goes by the server-side apply with which EKS manages an add-on. The eks.amazonaws.com
@@ -134,6 +172,44 @@ func kOps(object metav1.Object) (Controller, bool) {
 		Release: "for cert-manager, set spec.certManager.managed: false in the cluster's spec and run `kops update cluster`; " + removeLabel(label) +
 			". kOps keeps applying its CoreDNS, so set coredns: {enabled: false} for this cluster",
 	}, object.GetLabels()[label] != ""
+}
+
+// inventory recognises the appliers that list their objects in an inventory, and prune by it.
+func inventory(object metav1.Object) (Controller, bool) {
+	const annotation, talos = "config.k8s.io/owning-inventory", "talos-bootstrap-manifests-inventory"
+	name, unmark := object.GetAnnotations()[annotation], "then remove the annotation "+annotation+" from the add-on's objects"
+	if strings.HasPrefix(name, "talos") {
+		return Controller{
+			Name: "Talos",
+			Release: "take the add-on out of the machine configuration of every control plane node, for CoreDNS with cluster.coreDNS.disabled: true; " +
+				"delete its entries from the ConfigMap kube-system/" + talos + ", or `talosctl upgrade-k8s` prunes the objects; " + unmark,
+		}, true
+	}
+	return Controller{
+		Name: fmt.Sprintf("the applier of the inventory %q (such as kpt or Config Sync)", name),
+		Release: "in its source, annotate the add-on's objects with client.lifecycle.config.k8s.io/deletion=detach, which keeps them from being pruned; " +
+			"apply that, and only then remove them from the source; " + unmark,
+	}, name != ""
+}
+
+func k0s(object metav1.Object) (Controller, bool) {
+	const label = "k0s.k0sproject.io/stack"
+	stack := object.GetLabels()[label]
+	return Controller{
+		Name: "k0s",
+		Release: fmt.Sprintf("on every controller, stop k0s, remove /var/lib/k0s/manifests/%s (doing so while k0s runs deletes the objects), "+
+			"and start it again, for CoreDNS with --disable-components=coredns; %s", stack, removeLabel(label)),
+	}, stack != ""
+}
+
+func gardener(object metav1.Object) (Controller, bool) {
+	const annotation, label = "resources.gardener.cloud/origin", "resources.gardener.cloud/managed-by"
+	return Controller{
+		Name: "Gardener",
+		Release: "Gardener can't be made to let go of a shoot's CoreDNS, so set coredns: {enabled: false} for this cluster; " +
+			"for a ManagedResource of your own, set spec.keepObjects: true and only then delete it; " +
+			removeLabel(label) + ", and the annotation " + annotation,
+	}, object.GetAnnotations()[annotation] != "" || object.GetLabels()[label] != ""
 }
 
 func owner(object metav1.Object) (Controller, bool) {

@@ -27,6 +27,11 @@ func TestManager(t *testing.T) {
 		{`managedFields: [{manager: eks, operation: Apply}]`, "an EKS managed add-on", "--preserve"},
 		{`labels: {eks.amazonaws.com/component: coredns}, managedFields: [{manager: eks, operation: Update}]`, "", ""},
 		{`labels: {addon.kops.k8s.io/name: coredns.addons.k8s.io}`, "kOps", "kops update"},
+		{`annotations: {config.k8s.io/owning-inventory: talos-bootstrap-manifests-inventory}`, "Talos", "cluster.coreDNS.disabled"},
+		{`annotations: {config.k8s.io/owning-inventory: root}`, `the applier of the inventory "root" (such as kpt or Config Sync)`, "detach"},
+		{`labels: {k0s.k0sproject.io/stack: coredns}`, "k0s", "/var/lib/k0s/manifests/coredns"},
+		{`annotations: {resources.gardener.cloud/origin: shoot--a/shoot-core-coredns}`, "Gardener", "enabled: false"},
+		{`labels: {resources.gardener.cloud/managed-by: gardener}`, "Gardener", "keepObjects"},
 		{`ownerReferences: [{kind: DNS, name: default, controller: true}]`, `the controller of DNS "default"`, "--cascade=orphan"},
 		{`ownerReferences: [{kind: DNS, name: default}]`, "", ""},
 	} {
