@@ -22,8 +22,13 @@ const kubeletPort = 10250
 
 func componentOf(d *appsv1.Deployment) string { return d.Labels["app.kubernetes.io/component"] }
 
+// component returns the wanted Deployment of one of cert-manager's programs, or nil.
+func (v *review) component(name string) *appsv1.Deployment {
+	return first(v.wanted.deployments, func(d *appsv1.Deployment) bool { return componentOf(d) == name })
+}
+
 func checkWebhook(v *review) {
-	webhook := first(v.wanted.deployments, func(d *appsv1.Deployment) bool { return componentOf(d) == "webhook" })
+	webhook := v.component("webhook")
 	if webhook == nil {
 		return
 	}
@@ -31,13 +36,22 @@ func checkWebhook(v *review) {
 		v.add(noReplicas, settings{"webhook.replicaCount"},
 			"the webhook would run no pods, so no Certificate or Issuer could be written", "Set webhook.replicaCount to 1 or more.")
 	}
-	pod := webhook.Spec.Template.Spec
-	for _, container := range pod.Containers {
-		if pod.HostNetwork && slices.ContainsFunc(container.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == kubeletPort }) {
-			v.add(webhookOnKubeletPort, settings{"webhook.hostNetwork", "webhook.securePort"},
-				"with hostNetwork, the webhook's port 10250 is the kubelet's", "Set webhook.securePort to a port that is free on the nodes, such as 10260.")
-		}
+	if webhook.Spec.Template.Spec.HostNetwork && takesKubeletPort(webhook) {
+		port, fix := v.movePort()
+		v.add(webhookOnKubeletPort, append(settings{"webhook.hostNetwork"}, port...), "with hostNetwork, the webhook's port 10250 is the kubelet's", fix)
 	}
+}
+
+func takesKubeletPort(d *appsv1.Deployment) bool {
+	return slices.ContainsFunc(d.Spec.Template.Spec.Containers, func(container corev1.Container) bool {
+		return slices.ContainsFunc(container.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == kubeletPort })
+	})
+}
+
+// movePort returns the setting that decides the webhook's port, and how to move it off the kubelet's.
+func (v *review) movePort() (behind settings, fix string) {
+	setting := v.written(settings{"webhook.config.securePort", "webhook.securePort"})
+	return settings{setting}, fmt.Sprintf("Set %s to a port that is free on the nodes, such as 10260.", setting)
 }
 
 // proxied is a container that sends HTTPS through a proxy.

@@ -20,13 +20,18 @@ import (
 	"fleet/internal/manifest"
 )
 
-const dnsPort = 53
+const (
+	dnsPort             = 53
+	clusterServiceLabel = "kubernetes.io/cluster-service"
+)
 
 // coreDNS is the parts of a release that answer DNS. Any of them may be missing.
 type coreDNS struct {
 	deployment *appsv1.Deployment
 	container  corev1.Container
-	service    *corev1.Service
+	// service is the one of services through which DNS is asked.
+	service  *corev1.Service
+	services []*corev1.Service
 
 	// parsed is false where the Corefile is not part of the release, or has corefileErr.
 	parsed      bool
@@ -35,7 +40,7 @@ type coreDNS struct {
 }
 
 func coreDNSOf(objects manifest.Set, w workloads) coreDNS {
-	var d coreDNS
+	d := coreDNS{services: w.services}
 	for _, deployment := range w.deployments {
 		for _, container := range deployment.Spec.Template.Spec.Containers {
 			if d.deployment == nil && (container.Name == "coredns" || slices.Contains(container.Args, "-conf")) {
@@ -43,7 +48,6 @@ func coreDNSOf(objects manifest.Set, w workloads) coreDNS {
 			}
 		}
 	}
-	d.service = first(w.services, func(s *corev1.Service) bool { return s.Labels["app.kubernetes.io/component"] != "metrics" })
 	for _, object := range objects.OfKind("ConfigMap") {
 		content, _ := object.Content() // only a CRD is left to decode by now
 		if text, found, _ := unstructured.NestedString(content, "data", "Corefile"); found {
@@ -51,6 +55,7 @@ func coreDNSOf(objects manifest.Set, w workloads) coreDNS {
 			break
 		}
 	}
+	d.service = d.likeliestService()
 	return d
 }
 
@@ -70,7 +75,7 @@ func (d *coreDNS) parse(text string) {
 
 // isClusterService tells whether the release offers itself as the cluster's DNS.
 func (d coreDNS) isClusterService() bool {
-	return d.service != nil && d.service.Labels["kubernetes.io/cluster-service"] == "true"
+	return d.service != nil && d.service.Labels[clusterServiceLabel] == "true"
 }
 
 func (d coreDNS) uses(names ...string) bool {
@@ -164,7 +169,7 @@ func checkDNS(v *review) {
 		v.checkProbe(d, missingReadyPlugin, "readinessProbe", d.container.ReadinessProbe, "ready", 8181)
 		v.checkProbe(d, missingHealthPlugin, "livenessProbe", d.container.LivenessProbe, "health", 8080)
 	}
-	v.addLoops(d.loops(addressesOf(d.service), d.isClusterService()))
+	v.addLoops(d.loops(d.ownAddresses(addressesOf), d.isClusterService()))
 	v.checkSelectors(d)
 	if d.isClusterService() {
 		v.checkClusterService(d)
@@ -196,16 +201,21 @@ func isReachableAt(address string, port int) bool {
 	return isOpaque(address) || number == strconv.Itoa(port) && host != "localhost" && !ip.IsLoopback()
 }
 
-func (v *review) checkSelectors(d coreDNS) {
-	pods := labels.Set(d.deployment.Spec.Template.Labels)
-	const fix = "Select labels that the pods have, or add the labels with podLabels."
+const fixSelector = "Select labels that the pods have, or add the labels with podLabels."
+
+func (v *review) checkServiceSelector(d coreDNS) {
 	if d.service != nil && !selects(d.service, d.deployment) {
 		v.add(selectsNoPod, settings{"service.selector"},
-			fmt.Sprintf("Service %s selects %s, which its pods don't carry", d.service.Name, labels.Set(d.service.Spec.Selector)), fix)
+			fmt.Sprintf("Service %s selects %s, which its pods don't carry", d.service.Name, labels.Set(d.service.Spec.Selector)), fixSelector)
 	}
+}
+
+func (v *review) checkSelectors(d coreDNS) {
+	v.checkServiceSelector(d)
+	pods := labels.Set(d.deployment.Spec.Template.Labels)
 	if selector, err := metav1.LabelSelectorAsSelector(d.deployment.Spec.Selector); err == nil && !selector.Matches(pods) {
 		v.add(selectsNoPod, settings{"deployment.selector"},
-			fmt.Sprintf("Deployment %s selects %s, which its pods don't carry", d.deployment.Name, selector), fix)
+			fmt.Sprintf("Deployment %s selects %s, which its pods don't carry", d.deployment.Name, selector), fixSelector)
 	}
 }
 

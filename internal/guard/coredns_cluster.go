@@ -23,6 +23,8 @@ type clusterDNS struct {
 	service *corev1.Service
 	// running is the release's own live objects.
 	running workloads
+	// onEachNode is set where the platform answers on every node, and asks no Service.
+	onEachNode bool
 }
 
 func (v *review) readClusterDNS(ctx context.Context) (clusterDNS, error) {
@@ -36,6 +38,10 @@ func (v *review) readClusterDNS(ctx context.Context) (clusterDNS, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		cluster.running, err = v.running()
+		return err
+	})
+	group.Go(func() (err error) {
+		cluster.onEachNode, err = v.platform.IsAutoMode(ctx)
 		return err
 	})
 	group.Go(func() (err error) {
@@ -68,7 +74,8 @@ func (v *review) readClusterDNS(ctx context.Context) (clusterDNS, error) {
 	for _, sign := range []func(*corev1.Service) bool{
 		func(s *corev1.Service) bool { return overlap(addressesOf(s), cluster.addresses) },
 		func(s *corev1.Service) bool { return nameOf(s) == "kube-system/kube-dns" },
-		func(s *corev1.Service) bool { return s.Labels["k8s-app"] == "kube-dns" && len(dnsProtocols(s)) > 0 },
+		func(s *corev1.Service) bool { return isLabelledDNS(s) && len(s.Spec.Selector) > 0 },
+		isLabelledDNS,
 	} {
 		if cluster.service = first(services, sign); cluster.service != nil {
 			cluster.addresses = append(cluster.addresses, addressesOf(cluster.service)...)
@@ -78,20 +85,25 @@ func (v *review) readClusterDNS(ctx context.Context) (clusterDNS, error) {
 	return cluster, nil
 }
 
-// serviceIPs returns the addresses that a release's Service has, or will have.
-func (v *review) serviceIPs(cluster clusterDNS, d coreDNS) []string {
-	if d.service == nil {
+// isLabelledDNS leaves out a headless Service, which has no address for the kubelet to give to pods.
+func isLabelledDNS(s *corev1.Service) bool {
+	return s.Labels["k8s-app"] == "kube-dns" && len(dnsProtocols(s)) > 0 && len(addressesOf(s)) > 0
+}
+
+// addressesFor returns the addresses that one of a release's Services has, or will have.
+func (v *review) addressesFor(cluster clusterDNS, service *corev1.Service) []string {
+	if service == nil {
 		return nil
 	}
-	if live := namesake(cluster.running.services, d.service); live != nil {
+	if live := namesake(cluster.running.services, service); live != nil {
 		return addressesOf(live)
 	}
-	return slices.Concat(addressesOf(d.service), canonical(v.ServiceIPs[d.service.Name]))
+	return slices.Concat(addressesOf(service), canonical(v.ServiceIPs[service.Name]))
 }
 
 // isAsked tells whether pods are known to reach a release, by its own Service or by the cluster's.
 func (v *review) isAsked(cluster clusterDNS, d coreDNS) bool {
-	return overlap(v.serviceIPs(cluster, d), cluster.addresses) ||
+	return overlap(v.addressesFor(cluster, d.service), cluster.addresses) ||
 		cluster.service != nil && d.deployment != nil && selects(cluster.service, d.deployment)
 }
 
@@ -102,7 +114,7 @@ func (v *review) isServing(cluster clusterDNS, d coreDNS) bool {
 
 func checkDNSRemoval(ctx context.Context, v *review) error {
 	cluster, err := v.readClusterDNS(ctx)
-	if err == nil && v.isServing(cluster, coreDNSOf(v.Deployed, v.deployed)) {
+	if err == nil && v.isServing(cluster, v.askedAt(cluster, coreDNSOf(v.Deployed, v.deployed))) {
 		v.add(RemovesDNS, nil, "this release is the cluster's DNS: without it no pod can resolve a name",
 			"To stop managing it and leave it running, use `fleet forget`.")
 	}
@@ -114,9 +126,12 @@ func checkClusterDNS(ctx context.Context, v *review) error {
 	if err != nil {
 		return err
 	}
-	wanted, deployed := coreDNSOf(v.Objects, v.wanted), coreDNSOf(v.Deployed, v.deployed)
+	static := coreDNSOf(v.Objects, v.wanted)
+	wanted, deployed := v.askedAt(cluster, static), v.askedAt(cluster, coreDNSOf(v.Deployed, v.deployed))
 	serving := v.isServing(cluster, deployed)
 	if serving {
+		// The Service that serves now is the one to keep, whatever others the change adds.
+		wanted = wanted.through(func(s *corev1.Service) bool { return deployed.service != nil && nameOf(s) == nameOf(deployed.service) })
 		v.checkKeepsServing(cluster, deployed, wanted)
 	}
 	if wanted.deployment == nil || wanted.service == nil {
@@ -124,13 +139,22 @@ func checkClusterDNS(ctx context.Context, v *review) error {
 	}
 
 	asked := v.isAsked(cluster, wanted)
-	if len(wanted.loops(addressesOf(wanted.service), wanted.isClusterService())) == 0 { // or Static has said so
-		v.addLoops(wanted.loops(v.serviceIPs(cluster, wanted), asked))
+	if wanted.service != static.service { // or Static has said so
+		v.checkServiceSelector(wanted)
+	}
+	if len(static.loops(static.ownAddresses(addressesOf), static.isClusterService())) == 0 { // likewise
+		v.addLoops(wanted.loops(wanted.ownAddresses(func(s *corev1.Service) []string { return v.addressesFor(cluster, s) }), asked))
 	}
 	if serving || asked {
 		v.checkDomain(cluster, deployed, wanted)
 	}
-	if !asked && wanted.isClusterService() {
+	switch {
+	case !wanted.isClusterService():
+	case cluster.onEachNode:
+		v.add(unusedDNS, settings{"isClusterService"},
+			"every node is EKS Auto Mode's and answers its pods' DNS itself, so this CoreDNS would be healthy and unused",
+			"Leave DNS to the platform with enabled: false. For a second server, set isClusterService: false.")
+	case !asked:
 		v.checkUsed(cluster, wanted, serving)
 	}
 	return nil
@@ -220,7 +244,7 @@ func (v *review) checkUsed(cluster clusterDNS, wanted coreDNS, replacesServing b
 		v.add(dnsAddressUnconfirmed, behind,
 			fmt.Sprintf("the kubelet tells pods to ask %s, which is not this release's address", cluster.addresses[0]),
 			fmt.Sprintf("Set service.clusterIP to %s before the first install, unless something on each node listens there.", cluster.addresses[0]))
-	case len(v.serviceIPs(cluster, wanted)) == 0:
+	case len(v.addressesFor(cluster, wanted.service)) == 0:
 		v.add(dnsAddressUnconfirmed, behind,
 			"the DNS Service will get an arbitrary address, and pods ask only the one in the kubelet's clusterDNS",
 			"Set service.clusterIP to that address before the first install.")

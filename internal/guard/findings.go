@@ -1,9 +1,12 @@
 package guard
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleet/internal/plan"
 )
@@ -21,6 +24,10 @@ const (
 	serviceIPChanged = "service-ip-changed"
 	serviceIPTaken   = "service-ip-taken"
 	noReplicas       = "no-replicas"
+	kindNotServed    = "kind-not-served"
+	tooLarge         = "too-large"
+	unsetValue       = "unset-value"
+	managedNamespace = "managed-namespace"
 
 	corefileSyntax          = "corefile-syntax"
 	unknownPlugin           = "unknown-plugin"
@@ -50,6 +57,8 @@ const (
 	patchDowngrade          = "patch-downgrade"
 	kubernetesTooOld        = "kubernetes-too-old"
 	kubernetesUntested      = "kubernetes-untested"
+	gatewayAPIMissing       = "gateway-api-missing"
+	fargateUnconfirmed      = "fargate-unconfirmed"
 )
 
 var severities = map[string]plan.Severity{
@@ -57,6 +66,7 @@ var severities = map[string]plan.Severity{
 
 	malformedObject: plan.Block, selectorChanged: plan.Block, serviceIPChanged: plan.Block,
 	serviceIPTaken: plan.Block, noReplicas: plan.Block,
+	kindNotServed: plan.Block, tooLarge: plan.Block, unsetValue: plan.Block, managedNamespace: plan.Block,
 
 	corefileSyntax: plan.Block, unknownPlugin: plan.Block, removedPlugin: plan.Block, repeatedPlugin: plan.Block,
 	repeatedZone: plan.Block, missingReadyPlugin: plan.Block, missingHealthPlugin: plan.Block,
@@ -65,8 +75,9 @@ var severities = map[string]plan.Severity{
 	missingDNSPort: plan.Warn, dnsAddressUnconfirmed: plan.Warn, clusterDomainChanged: plan.Warn,
 
 	webhookOnKubeletPort: plan.Block, proxiedAPIServer: plan.Block, crdsMissing: plan.Block, invalidIssuer: plan.Block,
-	skippedMinor: plan.Block, downgrade: plan.Block, kubernetesTooOld: plan.Block,
+	skippedMinor: plan.Block, downgrade: plan.Block, kubernetesTooOld: plan.Block, gatewayAPIMissing: plan.Block,
 	noProxyWithoutAddresses: plan.Warn, crdsNotKept: plan.Warn, patchDowngrade: plan.Warn, kubernetesUntested: plan.Warn,
+	fargateUnconfirmed: plan.Warn,
 }
 
 // Names lists every finding's name, in order.
@@ -76,9 +87,30 @@ func Names() []string { return slices.Sorted(maps.Keys(severities)) }
 type settings []string
 
 func (v *review) add(name string, behind settings, cause, fix string) {
+	v.note(name, v.locate(behind), cause, fix)
+}
+
+// addAt is add for one value whose path is known, and may have dots in its keys.
+func (v *review) addAt(name string, path []string, cause, fix string) {
+	var source string
+	if v.Source != nil {
+		source = v.Source(path...)
+	}
+	v.note(name, source, cause, fix)
+}
+
+// written returns the first of the settings that has a value, or else the last.
+func (v *review) written(behind settings) string {
+	return cmp.Or(first(behind, func(setting string) bool {
+		value, _, _ := unstructured.NestedFieldNoCopy(v.Values, strings.Split(setting, ".")...)
+		return value != nil
+	}), behind[len(behind)-1])
+}
+
+func (v *review) note(name, source, cause, fix string) {
 	finding := plan.Finding{
 		Name: name, Severity: severities[name], Cause: cause, Fix: fix,
-		Source: v.locate(behind), Waived: slices.Contains(v.Allow, name),
+		Source: source, Waived: slices.Contains(v.Allow, name),
 	}
 	if !slices.Contains(v.findings, finding) {
 		v.findings = append(v.findings, finding)

@@ -14,9 +14,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"fleet/internal/chart"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
+	"fleet/internal/platform"
 )
 
 // Release is a wanted release, beside what it replaces.
@@ -25,8 +27,15 @@ type Release struct {
 	Addon, Name, Namespace string
 	// Version and AppVersion are the wanted chart's.
 	Version, AppVersion string
-	// Objects and Hooks are rendered. Extras are ClusterIssuers and their Secrets.
-	Objects, Hooks, Extras manifest.Set
+	// Objects, Hooks and CRDs, from crds/, are those that Helm would create. Extras are ClusterIssuers and their Secrets.
+	Objects, Hooks, CRDs, Extras manifest.Set
+	// Rendered is the render that they came from, and Values what went into it. Both may be nil.
+	Rendered *chart.Rendered
+	Values   map[string]any
+	// SecretPaths lists the values that hold a secret. It may be nil.
+	SecretPaths func() [][]string
+	// APIVersions gives what the cluster serves, for a caller that asks only once. It may be nil.
+	APIVersions func() ([]string, error)
 	// Deployed is what runs now: nil on a first install, and the live objects in an adoption.
 	Deployed           manifest.Set
 	DeployedAppVersion string
@@ -60,7 +69,7 @@ var known = map[string]knowledge{
 	},
 	"certManager": {
 		static:  []func(*review){checkWebhook, checkNoProxy, checkCRDsKept, checkIssuers},
-		live:    []liveCheck{checkVersions, checkProxy, checkDroppedCRDs, checkForeignCRDs},
+		live:    []liveCheck{checkVersions, checkProxy, checkGatewayAPI, checkLeases, checkFargate, checkDroppedCRDs, checkForeignCRDs},
 		removal: []liveCheck{checkCRDRemoval},
 		probe:   probeCertManager,
 		needs:   certManagerProbeNeeds,
@@ -71,6 +80,8 @@ var known = map[string]knowledge{
 // Static returns what the rendered result alone shows. It ignores Deployed.
 func Static(r Release) []plan.Finding {
 	v := &review{Release: r}
+	checkSizes(v)
+	checkTemplates(v)
 	var err error
 	if v.wanted, err = workloadsOf(r.Objects, r.Namespace); err != nil {
 		// An unresolved secret may stand where a number or a quantity will be.
@@ -88,7 +99,7 @@ func Static(r Release) []plan.Finding {
 // Live returns what the cluster shows beyond the findings of Static. It only reads.
 func Live(ctx context.Context, c *kube.Client, r Release, kubeVersion string) ([]plan.Finding, error) {
 	return survey(ctx, review{Release: r, client: c, kubeVersion: kubeVersion},
-		append([]liveCheck{checkImmutable}, known[r.Addon].live...))
+		append([]liveCheck{checkKinds, checkNamespace, checkImmutable}, known[r.Addon].live...))
 }
 
 // Removal returns what uninstalling a release would take with it: RemovesDNS or DeletesCertificates.
@@ -104,6 +115,7 @@ type review struct {
 
 	// The rest is set for live checks only.
 	client      *kube.Client
+	platform    platform.Cluster
 	kubeVersion string
 	deployed    workloads
 	// running reads, once for all checks, the live counterparts of wanted and deployed.
@@ -118,6 +130,10 @@ func survey(ctx context.Context, base review, checks []liveCheck) ([]plan.Findin
 	}
 	if base.deployed, err = workloadsOf(base.Deployed, base.Namespace); err != nil {
 		return nil, err
+	}
+	base.platform = platform.Cluster{Client: base.client, APIVersions: base.APIVersions}
+	if base.APIVersions == nil {
+		base.platform.APIVersions = sync.OnceValues(base.client.APIVersions)
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	base.running = sync.OnceValues(func() (workloads, error) {

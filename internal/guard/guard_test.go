@@ -89,7 +89,7 @@ func (c charted) release(t testing.TB, settings string) Release {
 
 	r := Release{
 		Addon: c.kind.Key, Name: c.kind.Release, Namespace: c.kind.Namespace, Version: c.chart.Version, AppVersion: c.chart.AppVersion,
-		Objects: rendered.Objects, Hooks: rendered.Hooks, Allow: configured.Allow, Source: values.Source,
+		Objects: rendered.Objects, Hooks: rendered.Hooks, Rendered: rendered, Values: chartValues, Allow: configured.Allow, Source: values.Source,
 	}
 	for _, extra := range extras {
 		text, err := json.Marshal(extra)

@@ -193,11 +193,8 @@ func (a *Addon) planAdoption(ctx context.Context, secrets *secret.Resolver, reve
 		objects = append(objects, found.Objects...)
 		a.Report.Suggested = secrets.Redact(found.Suggested)
 	}
-	for _, object := range objects {
-		if controller, managed := survey.Manager(object); managed {
-			a.refuse(fmt.Sprintf("%s is reconciling %s, and would undo fleet's writes; first %s", controller.Name, manifest.RefOf(object), controller.Release))
-			return nil
-		}
+	if refused, err := a.refuseManaged(ctx, objects); refused || err != nil {
+		return err
 	}
 	for _, object := range objects {
 		other := kube.ReleaseOf(object)

@@ -99,6 +99,7 @@ func (a *Addon) check(ctx context.Context, deployed manifest.Set) error {
 	}
 	release := a.Wanted.guarded(a.Target)
 	release.Deployed, release.ServiceIPs = deployed, a.Entry.ServiceIPs
+	release.APIVersions = a.cluster.capabilities.apis
 	if a.Status != nil {
 		release.DeployedAppVersion = a.Status.AppVersion
 	} else if a.Action == plan.Adopt {

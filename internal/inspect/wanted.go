@@ -18,7 +18,6 @@ import (
 	"fleet/internal/guard"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
-	"fleet/internal/plan"
 	"fleet/internal/secret"
 	"fleet/stacks/helmopts"
 )
@@ -176,18 +175,6 @@ func (w *Wanted) Change() string {
 	digest := w.digest(nil)
 	sum := sha256.Sum256(append(digest[:], w.Extras.String()...))
 	return hex.EncodeToString(sum[:16])
-}
-
-// Check returns what the rendered release shows with no cluster at hand.
-func (w *Wanted) Check(rendered *chart.Rendered) []plan.Finding {
-	return guard.Static(w.guarded(rendered))
-}
-
-func (w *Wanted) guarded(rendered *chart.Rendered) guard.Release {
-	return guard.Release{
-		Addon: w.Kind.Key, Name: w.Helm.Name, Namespace: w.Helm.Namespace, Version: w.Chart.Version, AppVersion: w.Chart.AppVersion,
-		Objects: rendered.Objects, Hooks: rendered.Hooks, Extras: w.Extras, Allow: w.Allow, Source: w.Settings.Source,
-	}
 }
 
 // CheckPolicies finds the mistakes in `allow` and `drift`, whose words config doesn't know.

@@ -31,11 +31,10 @@ func (r *Run) Validate(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			rendered, err := wanted.Render(ctx, inspect.Capabilities{})
+			findings, err := wanted.Validate(ctx)
 			if err != nil {
 				return err
 			}
-			findings := wanted.Check(rendered)
 			t.row.Addons[a.Kind.Key] = &plan.Addon{WantedVersion: wanted.Chart.Version, Findings: findings}
 			if reason := plan.Obstacle(findings); reason != "" {
 				blocking = append(blocking, a.Kind.Key+": "+reason)
