@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"fleet/internal/kube"
 )
 
 // clusterDNS is where a cluster's pods send their questions, as far as its API tells.
@@ -27,13 +29,27 @@ type clusterDNS struct {
 	onEachNode bool
 }
 
+type kubeletConfig struct {
+	ClusterDNS    []string `json:"clusterDNS"`
+	ClusterDomain string   `json:"clusterDomain"`
+}
+
+// readKubeletConfig returns what kubeadm gives the kubelets. It is empty on other clusters.
+func readKubeletConfig(ctx context.Context, c *kube.Client) (kubelet kubeletConfig, err error) {
+	config, err := c.Typed().CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, "kubelet-config", metav1.GetOptions{})
+	if err == nil {
+		err = yaml.Unmarshal([]byte(config.Data["kubelet"]), &kubelet)
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return kubelet, fmt.Errorf("reading ConfigMap kube-system/kubelet-config: %w", err)
+	}
+	return kubelet, nil
+}
+
 func (v *review) readClusterDNS(ctx context.Context) (clusterDNS, error) {
 	var cluster clusterDNS
 	var system *corev1.ServiceList
-	var kubelet struct {
-		ClusterDNS    []string `json:"clusterDNS"`
-		ClusterDomain string   `json:"clusterDomain"`
-	}
+	var kubelet kubeletConfig
 	core := v.client.Typed().CoreV1()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
@@ -50,15 +66,9 @@ func (v *review) readClusterDNS(ctx context.Context) (clusterDNS, error) {
 		}
 		return nil
 	})
-	group.Go(func() error {
-		config, err := core.ConfigMaps(metav1.NamespaceSystem).Get(ctx, "kubelet-config", metav1.GetOptions{})
-		if err == nil {
-			err = yaml.Unmarshal([]byte(config.Data["kubelet"]), &kubelet)
-		}
-		if err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("reading ConfigMap kube-system/kubelet-config: %w", err)
-		}
-		return nil
+	group.Go(func() (err error) {
+		kubelet, err = readKubeletConfig(ctx, v.client)
+		return err
 	})
 	if err := group.Wait(); err != nil {
 		return clusterDNS{}, err

@@ -68,12 +68,11 @@ var known = map[string]knowledge{
 		needs:   dnsProbeNeeds,
 	},
 	"certManager": {
-		static:  []func(*review){checkWebhook, checkNoProxy, checkCRDsKept, checkIssuers},
-		live:    []liveCheck{checkVersions, checkProxy, checkGatewayAPI, checkLeases, checkFargate, checkDroppedCRDs, checkForeignCRDs},
-		removal: []liveCheck{checkCRDRemoval},
-		probe:   probeCertManager,
-		needs:   certManagerProbeNeeds,
-		health:  certificateHealth,
+		static: []func(*review){checkWebhook, checkNoProxy, checkCRDsKept, checkIssuers},
+		live:   []liveCheck{checkVersions, checkProxy, checkGatewayAPI, checkLeases, checkFargate, checkForeignCRDs},
+		probe:  probeCertManager,
+		needs:  certManagerProbeNeeds,
+		health: certificateHealth,
 	},
 }
 
@@ -99,12 +98,13 @@ func Static(r Release) []plan.Finding {
 // Live returns what the cluster shows beyond the findings of Static. It only reads.
 func Live(ctx context.Context, c *kube.Client, r Release, kubeVersion string) ([]plan.Finding, error) {
 	return survey(ctx, review{Release: r, client: c, kubeVersion: kubeVersion},
-		append([]liveCheck{checkKinds, checkNamespace, checkImmutable}, known[r.Addon].live...))
+		append([]liveCheck{checkKinds, checkNamespace, checkImmutable, checkDroppedCRDs}, known[r.Addon].live...))
 }
 
 // Removal returns what uninstalling a release would take with it: RemovesDNS or DeletesCertificates.
 func Removal(ctx context.Context, c *kube.Client, addon, namespace string, deployed manifest.Set) ([]plan.Finding, error) {
-	return survey(ctx, review{Release: Release{Addon: addon, Namespace: namespace, Deployed: deployed}, client: c}, known[addon].removal)
+	return survey(ctx, review{Release: Release{Addon: addon, Namespace: namespace, Deployed: deployed}, client: c},
+		append([]liveCheck{checkCRDRemoval}, known[addon].removal...))
 }
 
 // review is one check's view of a release, and what it has found.

@@ -55,6 +55,12 @@ func StopsDNS(ctx context.Context, c *kube.Client, r Release) (bool, error) {
 	return deployment != nil || service != nil, err
 }
 
+// KubeletsAsk tells whether the kubelets are known to send pods to one of these addresses for DNS.
+func KubeletsAsk(ctx context.Context, c *kube.Client, addresses []string) (bool, error) {
+	kubelet, err := readKubeletConfig(ctx, c)
+	return overlap(canonical(kubelet.ClusterDNS), canonical(addresses)), err
+}
+
 // leavingDNS returns the Deployment and the Service, if any, that don't stay and that the cluster's DNS can't do without.
 func leavingDNS(ctx context.Context, c *kube.Client, r Release) (deployment *appsv1.Deployment, service *corev1.Service, err error) {
 	if r.Addon != "coredns" || slices.Contains(r.Allow, RemovesDNS) {

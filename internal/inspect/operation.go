@@ -127,7 +127,7 @@ func (r *Release) Protect(ctx context.Context, op Operation) (kube.Protection, e
 	}
 	p := &protection{
 		op: op, release: r.Release, addon: r.Addon.Kind.Key, client: r.cluster.Client, own: sets.New[types.UID](), adopted: r.adopted.Clone(),
-		standing: standing, all: union(op.objects, standing), recounts: op.fromFile && r.Applied != nil && r.Applied.Fingerprint != "",
+		apis: r.cluster.capabilities.apis, standing: standing, all: union(op.objects, standing), recounts: op.fromFile && r.Applied != nil && r.Applied.Fingerprint != "",
 	}
 	touched := slices.Concat(p.all, op.hooks)
 	live, err := p.client.Read(ctx, touched, r.Namespace)
@@ -174,6 +174,7 @@ type protection struct {
 	release kube.Release
 	addon   string
 	client  *kube.Client
+	apis    func() ([]string, error)
 	// standing is the manifest that the operation starts from. All adds the one that it leaves, and existing are those of all that were there.
 	standing, all, existing manifest.Set
 	own, adopted            sets.Set[types.UID]
@@ -200,7 +201,7 @@ func (p *protection) keep(ctx context.Context, live *unstructured.Unstructured) 
 		staying = p.existing
 	}
 	return guard.Loss(ctx, p.client, guard.Release{
-		Addon: p.addon, Namespace: p.release.Namespace, Objects: staying, Deployed: p.all, Allow: p.op.allow,
+		Addon: p.addon, Namespace: p.release.Namespace, Objects: staying, Deployed: p.all, Allow: p.op.allow, APIVersions: p.apis,
 	}, live)
 }
 

@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleet/internal/diff"
+	"fleet/internal/guard"
 	"fleet/internal/inspect"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
@@ -46,6 +49,37 @@ func restoreService(ctx context.Context, c *kube.Client, r *inspect.Release, ser
 	r.Mark(wanted)
 	inspect.PinService(wanted, addresses)
 	return create(ctx, c, at, wanted.Object)
+}
+
+// mayMakeAnew fails unless a repair can delete an object and create it again with no loss:
+// it isn't where pods ask for DNS, and the API server would take the new one.
+func mayMakeAnew(ctx context.Context, c *kube.Client, at kube.Collection, drift inspect.Drift) error {
+	if addresses, _, _ := unstructured.NestedStringSlice(drift.Live.Object, "spec", "clusterIPs"); len(addresses) > 0 {
+		asked, err := guard.KubeletsAsk(ctx, c, addresses)
+		if err != nil {
+			return err
+		}
+		if asked {
+			return fmt.Errorf("it was kept: the kubelets send pods to its address, %s, for DNS; set service.clusterIP to that", addresses[0])
+		}
+	}
+	if err := addressFree(ctx, c, at, drift.Wanted); err != nil {
+		return err
+	}
+	wanted := (&unstructured.Unstructured{Object: drift.Wanted}).DeepCopy()
+	wanted.SetNamespace(at.Namespace)
+	// Admission comes before the look for a namesake, so "already exists" means that it passed.
+	_, err := c.In(at).Create(ctx, wanted, metav1.CreateOptions{FieldManager: kube.Manager, DryRun: []string{metav1.DryRunAll}})
+	if err != nil && !apierrors.IsAlreadyExists(err) && !holdsItsNodePort(err) {
+		return fmt.Errorf("it was kept, since it couldn't be made again: %w", err)
+	}
+	return nil
+}
+
+// holdsItsNodePort tells a dry run that failed on a node port, which the Service that is to go still has.
+func holdsItsNodePort(err error) bool {
+	cause, invalid := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid)
+	return invalid && strings.HasSuffix(cause.Field, ".nodePort")
 }
 
 func portNumbers(service *unstructured.Unstructured) (numbers []int64) {

@@ -79,8 +79,7 @@ func repair(ctx context.Context, c *kube.Client, namespace string, drift inspect
 		return err
 	}
 	// Somebody made the object again with another address or role, which no patch can change.
-	// A Service is only deleted once it is sure that its address is free to come back to.
-	if err := addressFree(ctx, c, at, drift.Wanted); err != nil {
+	if err := mayMakeAnew(ctx, c, at, drift); err != nil {
 		return err
 	}
 	uid := drift.Live.GetUID()

@@ -229,6 +229,19 @@ func TestNoAutomaticStepDeletesTheDNSOrACRDInUse(t *testing.T) {
 		assert.Contains(t, p.JSON(1, "up", "--timeout", "10s").Requires("a failed").Cluster("a").Reason, "kept: it already serves the cluster's DNS")
 		a.RequireDNS()
 
+		t.Log("a repair doesn't move the Service from where the kubelets send pods")
+		moved := a.Get(dnsService)
+		a.Delete(dnsService)
+		moved.SetResourceVersion("")
+		moved.SetManagedFields(nil)
+		text, err := moved.MarshalJSON()
+		require.NoError(t, err)
+		a.Create(strings.ReplaceAll(string(text), "10.96.0.10", "10.96.0.99"))
+		a.Create(`{apiVersion: v1, kind: ConfigMap, metadata: {name: kubelet-config, namespace: kube-system}, data: {kubelet: "clusterDNS: [10.96.0.99]"}}`)
+		assert.Contains(t, p.JSON(1, "up").Cluster("a").Reason, "it was kept: the kubelets send pods to its address")
+		assert.Equal(t, "10.96.0.99", a.Field(dnsService, "spec", "clusterIP"))
+		a.Delete(fleettest.Ref("ConfigMap", "kube-system", "kubelet-config"))
+
 		const service, crds = "charts/coredns/templates/service.yaml", "charts/coredns/templates/crds.yaml"
 		template := p.ReadFile(service)
 		p.WriteFile(service, "")
