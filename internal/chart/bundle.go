@@ -12,6 +12,8 @@ import (
 
 	"github.com/natefinch/atomic"
 	"helm.sh/helm/v3/pkg/provenance"
+
+	"fleet/internal/scratch"
 )
 
 const (
@@ -135,9 +137,10 @@ func writeFile(path string, data []byte) error {
 }
 
 func inTempDir(work func(dir string) error) error {
-	dir, err := os.MkdirTemp("", "fleet-chart-")
+	dir, remove, err := scratch.Dir("chart")
 	if err != nil {
 		return err
 	}
-	return errors.Join(work(dir), os.RemoveAll(dir))
+	defer remove()
+	return work(dir)
 }

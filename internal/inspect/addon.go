@@ -99,7 +99,7 @@ func (i *Inspector) Compare(ctx context.Context, r *Release, options Options) (*
 		}
 	}
 	a.Blocked = cmp.Or(a.Blocked, a.obstacle())
-	a.Report.State, a.Report.Reason, a.Report.Action = a.State, a.Reason, a.Action
+	a.Report.State, a.Report.Reason, a.Report.Action = a.State, a.cluster.Secrets.Redact(a.Reason), a.Action
 	return a, nil
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"fleet/internal/inspect"
 	"fleet/internal/kube"
+	"fleet/internal/secret"
 )
 
 // Unstick marks fleet's own unfinished revision as failed, which lets Helm go on from it.
@@ -62,7 +63,7 @@ func Rollback(ctx context.Context, c *kube.Client, gate *kube.Gate, r *inspect.R
 	options := r.Addon.Helm
 	rollback.Version, rollback.DisableHooks, rollback.Timeout = revision, options.SkipsHooks(), options.WaitLimit()
 	if err := rollback.Run(r.Name); err != nil {
-		return fmt.Errorf("rolling back to revision %d: %w", revision, err)
+		return fmt.Errorf("rolling back to revision %d: %w", revision, secret.In(ctx).QuoteError(r.Addon.Kind.Key, err, "run `helm history` on the release"))
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ func (s *session) recover(ctx context.Context, w *work, cause error, verdict boo
 		return failure(cause) // going back would change nothing
 	}
 	if verdict && !tried && w.now != plan.Rollback {
-		w.Entry.Rejected = &kube.Rejection{Fingerprint: w.Applied.Fingerprint, Reason: s.cluster.Secrets.Redact(cause.Error())}
+		w.Entry.Rejected = &kube.Rejection{Fingerprint: w.Applied.Fingerprint, Reason: s.cluster.Secrets.Explain(cause)}
 	}
 	if fallback == nil {
 		err := s.save(ctx)

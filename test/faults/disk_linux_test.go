@@ -22,7 +22,7 @@ func smallDisk(t *testing.T, dir string) (fill, empty func(), complaint string) 
 			func() { require.NoError(t, os.Remove(ballast)) }, "no space left on device"
 	}
 	if os.Geteuid() == 0 {
-		t.Skip("no tmpfs can be mounted here, and root can write to any directory")
+		t.Fatal("no tmpfs can be mounted here, and root can write to any directory")
 	}
 	setMode := func(mode os.FileMode) func() {
 		return func() {
