@@ -138,3 +138,17 @@ func (d Drift) Learn(sent map[string]any, answer *unstructured.Unstructured) {
 
 // Learned tells whether a dry run has added to the record, which is then worth saving.
 func (r *Release) Learned() bool { return r.Entry.Admitted.Learned || r.Entry.AdmittedExtras.Learned }
+
+// withoutDefaults drops from an adoption's edits the removals that the server would undo. The object
+// was made of a live one, so it holds every default. Where there can be no dry run, they all show.
+func (r *Release) withoutDefaults(ctx context.Context, found *manifest.Object, edits []diff.Edit) []diff.Edit {
+	content, err := diff.Canonical(found)
+	if err != nil || !slices.ContainsFunc(edits, func(e diff.Edit) bool { return e.To == nil }) {
+		return edits
+	}
+	answer, err := r.try(ctx, found.Ref, &unstructured.Unstructured{Object: content}, edits)
+	if err != nil {
+		return edits
+	}
+	return slices.DeleteFunc(slices.Clone(edits), func(e diff.Edit) bool { return e.To == nil && e.Survives(answer.Object) })
+}

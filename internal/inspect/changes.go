@@ -51,7 +51,7 @@ func (a *Addon) describe(ctx context.Context, extras []Drift, options Options) e
 		before = slices.Concat(before, taken)
 	}
 	if a.Action != plan.Configure {
-		changes, err := between(describer, before, a.Target.Objects, a.Status == nil || a.Status.Version == PlainVersion)
+		changes, err := a.between(ctx, describer, before, a.Target.Objects, a.Status == nil || a.Status.Version == PlainVersion)
 		if err != nil {
 			return err
 		}
@@ -62,7 +62,7 @@ func (a *Addon) describe(ctx context.Context, extras []Drift, options Options) e
 
 // between describes the way from one manifest to another. Only documents whose text differs
 // are decoded. With defaulted, the old one was made of live objects.
-func between(describer diff.Describer, old, wanted manifest.Set, defaulted bool) (changes []plan.Change, err error) {
+func (a *Addon) between(ctx context.Context, describer diff.Describer, old, wanted manifest.Set, defaulted bool) (changes []plan.Change, err error) {
 	for _, object := range wanted {
 		before := counterpart(old, object.Ref)
 		if before == nil {
@@ -77,7 +77,7 @@ func between(describer diff.Describer, old, wanted manifest.Set, defaulted bool)
 				return nil, err
 			}
 			if defaulted {
-				edits = slices.DeleteFunc(slices.Clone(edits), diff.Edit.RemovesDefault)
+				edits = a.withoutDefaults(ctx, before, edits)
 			}
 			if len(edits) > 0 {
 				changes = append(changes, describer.Updated(object.Ref, edits))

@@ -351,6 +351,9 @@ func TestAnAdoptedObjectsDefaultsAreNotDrift(t *testing.T) {
 	layouts.Kubeadm(t).Apply(t, w.a.Config)
 	madeAt := time.Now()
 	paste(w.Project, "coredns", noCertManager)
+	offer := w.Text(0, "adopt", "--all", "--dry-run").Stdout
+	assert.Contains(t, offer, "Deployment kube-system/coredns")
+	assert.NotRegexp(t, "terminationMessagePath|sessionAffinity|ipFamilies", offer, "what the server would put back is no change")
 
 	time.Sleep(time.Until(madeAt.Add(time.Second))) // managedFields counts in seconds
 	w.JSON(0, "adopt", "--all", "--yes").Requires("a changed")
