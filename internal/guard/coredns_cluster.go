@@ -29,13 +29,13 @@ type clusterDNS struct {
 	onEachNode bool
 }
 
-type kubeletConfig struct {
+type kubeletDNS struct {
 	ClusterDNS    []string `json:"clusterDNS"`
 	ClusterDomain string   `json:"clusterDomain"`
 }
 
 // readKubeletConfig returns what kubeadm gives the kubelets. It is empty on other clusters.
-func readKubeletConfig(ctx context.Context, c *kube.Client) (kubelet kubeletConfig, err error) {
+func readKubeletConfig(ctx context.Context, c *kube.Client) (kubelet kubeletDNS, err error) {
 	config, err := c.Typed().CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, "kubelet-config", metav1.GetOptions{})
 	if err == nil {
 		err = yaml.Unmarshal([]byte(config.Data["kubelet"]), &kubelet)
@@ -49,7 +49,7 @@ func readKubeletConfig(ctx context.Context, c *kube.Client) (kubelet kubeletConf
 func (v *review) readClusterDNS(ctx context.Context) (clusterDNS, error) {
 	var cluster clusterDNS
 	var system *corev1.ServiceList
-	var kubelet kubeletConfig
+	var kubelet kubeletDNS
 	core := v.client.Typed().CoreV1()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
