@@ -18,6 +18,8 @@ type decoder struct {
 	// scope fills in ${{ }}. Without one, only their syntax is checked and they are left out.
 	scope    *scope
 	problems []Problem
+	// keepsSpelling has each value that comes out of a ${{ }} remember how it was written.
+	keepsSpelling bool
 	// expanding is the chain of vars being filled in, and expansions counts them all.
 	expanding  []string
 	expansions int
@@ -252,6 +254,9 @@ func (d *decoder) dictionary(n *node, element reflect.Type, p place) *values.Nod
 			}
 			if key = filled.Text(); dictionary.Fields[key] != nil || n.get(key) != nil {
 				d.fail(e.key.at, "duplicate key %q, once this one is filled in", key)
+			}
+			if d.keepsSpelling {
+				value = value.UnderKey(filled)
 			}
 		}
 		if value != nil {

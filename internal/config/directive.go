@@ -62,7 +62,8 @@ func (d *decoder) reference(n *node, t reflect.Type, p place) *values.Node {
 	before := len(d.problems)
 	var written Reference
 	target := reflect.ValueOf(&written).Elem()
-	d.store(d.object(n, shapeOf(target.Type()), place{key: p.key, rules: p.rules & templates}), target)
+	fields := d.object(n, shapeOf(target.Type()), place{key: p.key, rules: p.rules & templates})
+	d.store(fields, target)
 	switch {
 	case len(d.problems) > before, n.templated && d.scope == nil:
 		return nil
@@ -72,7 +73,11 @@ func (d *decoder) reference(n *node, t reflect.Type, p place) *values.Node {
 		return d.fail(n.at, "%s: $env takes a variable's bare name, as in {$env: TOKEN}", p.key)
 	}
 	ref := secret.Ref{Env: written.Env, File: expandHome(written.File), Exec: written.Exec, Dir: d.dirOf(n.at), Origin: n.at.String()}
-	return newScalar(n, d.references.placeholder(ref), p)
+	value := newScalar(n, d.references.placeholder(ref, written.File), p)
+	if d.keepsSpelling && n.templated {
+		return value.WrittenAs(d.referenceTemplate(fields, ref))
+	}
+	return value
 }
 
 // A placeholder is a reference's number between two Unicode noncharacters. It
@@ -89,19 +94,21 @@ type references struct {
 	mu           sync.Mutex
 	placeholders map[[2]string]string
 	refs         map[string]secret.Ref
+	// files has each placeholder's $file as it was written, with its ~.
+	files map[string]string
 }
 
 func newReferences() *references {
-	return &references{placeholders: map[[2]string]string{}, refs: map[string]secret.Ref{}}
+	return &references{placeholders: map[[2]string]string{}, refs: map[string]secret.Ref{}, files: map[string]string{}}
 }
 
-func (r *references) placeholder(ref secret.Ref) string {
+func (r *references) placeholder(ref secret.Ref, file string) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	key := [2]string{ref.Origin, ref.Key()}
 	if _, known := r.placeholders[key]; !known {
 		placeholder := placeholderStart + strconv.Itoa(len(r.refs)) + placeholderEnd
-		r.placeholders[key], r.refs[placeholder] = placeholder, ref
+		r.placeholders[key], r.refs[placeholder], r.files[placeholder] = placeholder, ref, file
 	}
 	return r.placeholders[key]
 }
@@ -111,6 +118,15 @@ func (r *references) find(placeholder string) (secret.Ref, bool) {
 	defer r.mu.Unlock()
 	ref, ok := r.refs[placeholder]
 	return ref, ok
+}
+
+// asWritten is find with the file as it was written, which doesn't depend on the user's home.
+func (r *references) asWritten(placeholder string) secret.Ref {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	ref := r.refs[placeholder]
+	ref.File = r.files[placeholder]
+	return ref
 }
 
 // text turns a decoded string into a credential.

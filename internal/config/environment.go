@@ -19,9 +19,17 @@ type environment struct {
 	clusters []*Cluster
 }
 
-// rollout has nil for what it leaves to the top level.
+// Unless the file says otherwise, a quarter of an environment may be changing at
+// once. The floor keeps a small environment from going one cluster at a time.
+const (
+	defaultInFlightPercent = 25
+	defaultInFlightFloor   = 8
+)
+
+// rollout has the zero value for what it leaves to the top level.
 type rollout struct {
 	maxFailures *int
+	maxInFlight Size
 	waves       []wave
 }
 
@@ -107,7 +115,7 @@ func (l *loader) orderEnvironments() {
 }
 
 func (l *loader) readRollout(declared Rollout, n *node) rollout {
-	r := rollout{maxFailures: declared.MaxFailures}
+	r := rollout{maxFailures: declared.MaxFailures, maxInFlight: declared.MaxInFlight}
 	if r.maxFailures != nil && *r.maxFailures < 0 {
 		l.add(n.originOf("maxFailures"), "maxFailures: can't be negative; 0 halts at the first failure")
 	}
@@ -124,21 +132,28 @@ func (l *loader) readRollout(declared Rollout, n *node) rollout {
 		if at.isSet() && at.lacks("selector", keys) && at.lacks("size", keys) && i < len(declared.Waves)-1 {
 			l.add(at.origin(), "wave %q would take every cluster and leave none for the next; give it a selector or a size", entry.Name)
 		}
-		r.waves = append(r.waves, wave{entry, l.selector(entry.Selector, at), at.origin()})
+		r.waves = append(r.waves, wave{entry, l.selector(entry.Selector, at), at.originOf("selector")})
 	}
 	return r
 }
 
 // formWaves puts each cluster in a wave. It goes by names alone, so the order of the file has no effect.
 func (l *loader) formWaves() {
+	var inheriting []*Cluster // the clusters that the top-level waves are for
+	for _, env := range l.environments {
+		if env.rollout.waves == nil {
+			inheriting = append(inheriting, env.clusters...)
+		}
+	}
 	for _, declared := range l.fleet.Environments {
 		env := l.environments[declared.Name]
 		if limit := cmp.Or(env.rollout.maxFailures, l.rollout.maxFailures); limit != nil {
 			env.MaxFailures = *limit
 		}
-		waves := env.rollout.waves
+		env.MaxInFlight = maxInFlight(cmp.Or(env.rollout.maxInFlight, l.rollout.maxInFlight), len(env.clusters))
+		waves, sharing := env.rollout.waves, env.clusters
 		if waves == nil {
-			waves = l.rollout.waves
+			waves, sharing = l.rollout.waves, inheriting
 		}
 		// A wave of paused clusters could never pass, so a size takes them last.
 		slices.SortFunc(env.clusters, func(a, b *Cluster) int {
@@ -151,12 +166,32 @@ func (l *loader) formWaves() {
 			return -1
 		})
 		for _, w := range waves {
-			if matched := env.addWave(w); !matched && len(env.clusters) > 0 {
+			switch matched := env.addWave(w); {
+			case matched, len(env.clusters) == 0:
+			case slices.ContainsFunc(sharing, func(c *Cluster) bool { return c.matches(w.selector) }):
 				l.warn(w.at, "wave %q is left out%s, since its selector %q matches no cluster there", w.Name, ofEnvironment(env.Name), w.Selector)
+			case env.rollout.waves != nil:
+				l.refuseSelector(w, ofEnvironment(env.Name))
+			default:
+				l.refuseSelector(w, " that this rollout is for")
 			}
 		}
 		env.addWave(wave{selector: labels.Everything()})
 	}
+}
+
+// refuseSelector makes an error of what is most likely a typo, which would leave the rollout without its canary.
+func (l *loader) refuseSelector(w wave, which string) {
+	if _, err := labels.Parse(w.Selector); err == nil { // one that doesn't parse is reported already
+		l.add(w.at, "wave %q: the selector %q matches no cluster%s; correct it, label a cluster, or remove the wave", w.Name, w.Selector, which)
+	}
+}
+
+func maxInFlight(declared Size, clusters int) int {
+	if declared == (Size{}) {
+		return max(Size{percent: defaultInFlightPercent}.of(clusters), defaultInFlightFloor)
+	}
+	return max(declared.of(clusters), 1)
 }
 
 func ofEnvironment(name string) string {

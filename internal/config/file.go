@@ -130,6 +130,8 @@ type EnvironmentEntry struct {
 type Rollout struct {
 	// How many clusters may fail before the rollout halts. The default is 0.
 	MaxFailures *int `json:"maxFailures,omitempty"`
+	// How many clusters may be changing at once: a count, or a percentage of the environment, which is rounded up. The default is 25%, and at least 8.
+	MaxInFlight Size `json:"maxInFlight,omitzero"`
 	// The groups of clusters that change one after another. The clusters that are left form a last wave.
 	Waves []WaveEntry `json:"waves,omitempty"`
 }

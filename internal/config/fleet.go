@@ -39,6 +39,8 @@ type Environment struct {
 	Production  bool
 	After       []string
 	MaxFailures int
+	// MaxInFlight is how many of the clusters may be changing at once. It is at least 1.
+	MaxInFlight int
 	// Waves hold each of the environment's clusters once. None is empty.
 	Waves []*Wave
 }

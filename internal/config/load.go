@@ -59,6 +59,7 @@ func Load(path string) (*Fleet, error) {
 	for _, kind := range addon.All {
 		l.addonShapes = append(l.addonShapes, addonShape(kind.Settings))
 	}
+	l.fleetDir = l.dirOf(Origin{File: path})
 	if l.readMain(path) && l.resolveClusters() {
 		l.orderEnvironments()
 		l.formWaves()

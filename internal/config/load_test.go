@@ -86,7 +86,7 @@ func TestTheSmallestFile(t *testing.T) {
 	require.Len(t, fleet.Clusters, 1)
 	c := fleet.Clusters[0]
 	assert.Equal(t, Connection{Context: "a"}, c.Connection)
-	assert.Equal(t, []*Environment{{Waves: []*Wave{c.Wave}}}, fleet.Environments)
+	assert.Equal(t, []*Environment{{MaxInFlight: 8, Waves: []*Wave{c.Wave}}}, fleet.Environments)
 	for i, a := range c.Addons {
 		kind := addon.All[i]
 		assert.True(t, a.Enabled)

@@ -29,7 +29,7 @@ environments:
       maxFailures: 0
       waves:
         - {name: canary, selector: canary, soak: 5m}
-        - {name: mars, selector: planet=mars}
+        - {name: taken, selector: name=p1}
         - {name: early, size: 25%}
   staging:
 clusters:
@@ -48,11 +48,53 @@ clusters:
 		assert.Equal(t, []string{"canary[p1]", "early[p0 p2 p3]", "[p4 p5 p6 p7 p8]"}, describeWaves(prod))
 		assert.Equal(t, []int{2, 0}, []int{staging.MaxFailures, prod.MaxFailures})
 		assert.Equal(t, 5*time.Minute, prod.Waves[0].Soak)
-		assert.Equal(t, []string{`fleet.yaml:11: wave "mars" is left out of prod, since its selector "planet=mars" matches no cluster there`}, fleet.Warnings)
+		assert.Empty(t, fleet.Warnings)
 		for _, c := range fleet.Clusters {
 			assert.Contains(t, c.Wave.Clusters, c)
 		}
 	}
+}
+
+func TestAWaveMustMatchACluster(t *testing.T) {
+	const clusters = `clusters:
+  - {name: s, env: staging, context: s, labels: {canary: true}}
+  - {name: p, env: prod, context: p}
+`
+	const waves = "{waves: [{name: first, selector: canary}]}"
+	for body, want := range map[string]string{
+		"environments:\n  staging:\n  prod: {rollout: " + waves + "}\n":                     `fleet.yaml:5:52: wave "first": the selector "canary" matches no cluster of prod;`,
+		"rollout: " + waves + "\nenvironments: {prod: , staging: {rollout: {waves: []}}}\n": `fleet.yaml:3:43: wave "first": the selector "canary" matches no cluster that this rollout is for;`,
+		"rollout: {waves: [{name: first, selector: canery}]}\n":                             `fleet.yaml:3:43: wave "first": the selector "canery" matches no cluster that`,
+		"rollout: {waves: [{name: first, selector: a in b}]}\n":                             `selector: unable to parse`,
+	} {
+		problems := refusal(t, files{"fleet.yaml": header + body + clusters})
+		assert.Len(t, problems, 1, body)
+		assert.ErrorContains(t, problems, want)
+	}
+	fleet := load(t, "rollout: "+waves+"\n"+clusters)
+	assert.Equal(t, []string{`fleet.yaml:3: wave "first" is left out of prod, since its selector "canary" matches no cluster there`}, fleet.Warnings)
+}
+
+func TestMaxInFlight(t *testing.T) {
+	for _, test := range []struct {
+		top, own       string
+		clusters, want int
+	}{
+		{clusters: 3, want: 8},
+		{clusters: 41, want: 11},
+		{top: "maxInFlight: 2", clusters: 41, want: 2},
+		{top: "maxInFlight: 25%", clusters: 5, want: 2},
+		{top: "maxInFlight: 2", own: "maxInFlight: 50%", clusters: 9, want: 5},
+		{top: "maxInFlight: 2", own: "maxFailures: 1", clusters: 9, want: 2},
+		{own: "maxInFlight: 1%", want: 1},
+	} {
+		body := fmt.Sprintf("rollout: {%s}\nenvironments: {prod: {rollout: {%s}}}\nclusters:\n", test.top, test.own)
+		for i := range test.clusters {
+			body += fmt.Sprintf("- {name: c%d, env: prod, context: c%[1]d}\n", i)
+		}
+		assert.Equal(t, test.want, load(t, body).Environments[0].MaxInFlight, "%+v", test)
+	}
+	assert.ErrorContains(t, refusal(t, files{"fleet.yaml": header + "rollout: {maxInFlight: 0}\n"}), "fleet.yaml:3:24: maxInFlight: want a count of at least 1")
 }
 
 func TestWindows(t *testing.T) {

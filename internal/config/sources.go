@@ -11,7 +11,9 @@ import (
 // sources is what the decoders of one fleet share. It is safe for concurrent use.
 type sources struct {
 	// workDir is what the file names in origins are relative to.
-	workDir     string
+	workDir string
+	// fleetDir is the absolute directory of the fleet file.
+	fleetDir    string
 	references  *references
 	valuesFiles *memo.Cache[string, valuesFile]
 	usage       usage

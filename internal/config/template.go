@@ -123,13 +123,21 @@ func (d *decoder) fillIn(n *node, t reflect.Type, p place) *values.Node {
 	case d.scope == nil:
 		return nil
 	case len(parsed.expressions) == 1 && parsed.literals[0]+parsed.literals[1] == "":
-		return d.expand(n, parsed.expressions[0], t, p)
+		value := d.expand(n, parsed.expressions[0], t, p)
+		if d.keepsSpelling {
+			return value.Through(n.text, parsed.expressions[0])
+		}
+		return value
 	}
+	var uses []values.Use
 	var filled strings.Builder
 	filled.WriteString(parsed.literals[0])
 	complete := true
 	for i, expression := range parsed.expressions {
 		part := d.expand(n, expression, stringType, p)
+		if d.keepsSpelling {
+			uses = append(uses, values.Use{Expression: expression, Value: part})
+		}
 		filled.WriteString(part.Text())
 		filled.WriteString(parsed.literals[i+1])
 		if complete = complete && part != nil; filled.Len() > maxFilledSize {
@@ -140,7 +148,11 @@ func (d *decoder) fillIn(n *node, t reflect.Type, p place) *values.Node {
 		return nil
 	}
 	text := filled.String()
-	return d.decode(&node{kind: values.Scalar, at: n.at, text: text, value: text, filled: true}, t, p)
+	value := d.decode(&node{kind: values.Scalar, at: n.at, text: text, value: text, filled: true}, t, p)
+	if d.keepsSpelling {
+		return value.WrittenAs(&values.Template{Text: n.text, Uses: uses})
+	}
+	return value
 }
 
 // expand decodes what an expression in use stands for, as if that were written in its place.

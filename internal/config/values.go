@@ -23,6 +23,10 @@ type Values struct {
 	extras     []*values.Node
 	origin     Origin
 	references *references
+	// addon, chart and mirrored are what the values were made from.
+	addon    *Addon
+	chart    addon.Chart
+	mirrored bool
 }
 
 // Values merges the add-on's layers for a chart. The error is Problems. Nothing
@@ -37,16 +41,8 @@ func (a *Addon) values(chart addon.Chart, mirrored bool) (*Values, error) {
 		chart.Namespace = a.Helm.Namespace
 	}
 	d := &decoder{sources: a.sources, scope: a.scope}
-	v := &Values{origin: a.Origin, references: a.sources.references}
-	merged := a.Kind.Defaults
-	for _, layer := range a.layers {
-		for _, upper := range layer.on(d).values {
-			merged = values.Merge(merged, upper)
-		}
-	}
-	if !mirrored && merged.Get("imageRegistry").IsTyped() {
-		merged = merged.Without([]string{"imageRegistry"})
-	}
+	v := &Values{origin: a.Origin, references: a.sources.references, addon: a, chart: chart, mirrored: mirrored}
+	merged := a.merge(d, mirrored)
 	if len(d.problems) == 0 {
 		var problems []values.Problem
 		v.final, v.extras, problems = a.Kind.Finish(merged, chart)
@@ -61,6 +57,20 @@ func (a *Addon) values(chart addon.Chart, mirrored bool) (*Values, error) {
 	}
 	v.Warnings = unknownKeys(merged, a.Kind, chart)
 	return v, nil
+}
+
+// merge lays the add-on's layers over its defaults.
+func (a *Addon) merge(d *decoder, mirrored bool) *values.Node {
+	merged := a.Kind.Defaults
+	for _, layer := range a.layers {
+		for _, upper := range layer.on(d).values {
+			merged = values.Merge(merged, upper)
+		}
+	}
+	if !mirrored && merged.Get("imageRegistry").IsTyped() {
+		merged = merged.Without([]string{"imageRegistry"})
+	}
+	return merged
 }
 
 // Masked returns a fresh copy with a word such as (secret:env:TOKEN) for each secret.

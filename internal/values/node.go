@@ -55,6 +55,8 @@ type Node struct {
 	// Items are a List's elements.
 	Items  []*Node
 	Origin Origin
+	// Spelling is set only where a ${{ }} was filled in, and only for a reader that asked for it.
+	Spelling *Spelling
 }
 
 // FromAny builds nodes from decoded JSON or YAML. A *Node within v is kept as it is.
