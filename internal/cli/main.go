@@ -8,12 +8,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"runtime/debug"
 	"strings"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -31,9 +29,6 @@ const (
 	exitPending         = 2
 	exitNothingSelected = 3
 )
-
-// hardStop is how long a run gets to give up its Leases after a second signal.
-const hardStop = 3 * time.Second
 
 // privateUmask keeps every file from other users, also those that Pulumi and Helm make. The engine inherits it.
 const privateUmask = 0o077
@@ -72,8 +67,16 @@ func Main(args []string, in, out, errOut *os.File) int {
 
 	command, err := a.execute(ctx, args)
 	code := codeOf(err)
-	if _, silent := errors.AsType[exit](err); err != nil && !silent {
+	_, silent := errors.AsType[exit](err)
+	unread := isClosed(a.out)
+	switch {
+	case unread && errors.Is(err, syscall.EPIPE):
+		a.signal.CompareAndSwap(0, int32(syscall.SIGPIPE))
+	case err != nil && !silent:
 		a.complain(command, args, err)
+	case unread:
+		// The reader left only after all was printed, as `grep -q` does, and so stopped nothing.
+		a.signal.CompareAndSwap(int32(syscall.SIGPIPE), 0)
 	}
 	if number := a.signal.Load(); number != 0 {
 		return 128 + int(number)
@@ -147,26 +150,4 @@ func (a *app) say(format string, args ...any) {
 		return
 	}
 	_, _ = fmt.Fprintln(a.err, report.Clean(text))
-}
-
-func (a *app) handleSignals() (context.Context, func()) {
-	ctx, abort := context.WithCancelCause(context.Background())
-	var stop context.CancelFunc
-	a.stopping, stop = context.WithCancel(ctx)
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		a.signal.Store(int32((<-signals).(syscall.Signal)))
-		// It may have ended the `tee` that fleet prints to, and a broken pipe must not cut a change short.
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-		stop()
-		if a.graceful.Load() {
-			a.say("stopping: clusters in mid-change will finish; interrupt again to stop at once")
-			<-signals
-		}
-		abort(errors.New("the run was stopped; the same command takes it from here"))
-		time.Sleep(hardStop)
-		os.Exit(128 + int(a.signal.Load()))
-	}()
-	return ctx, func() { signal.Stop(signals); stop() }
 }
