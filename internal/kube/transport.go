@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/net/http2"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
@@ -62,7 +63,7 @@ func (t *timing) RoundTrip(request *http.Request) (*http.Response, error) {
 	if isWatch(request) {
 		timer.Stop()
 	}
-	response.Body = &releasing{response.Body, release}
+	response.Body = &timedBody{response.Body, ctx, release}
 	return response, nil
 }
 
@@ -71,17 +72,28 @@ func isWatch(request *http.Request) bool {
 	return watch
 }
 
-type releasing struct {
+// timedBody keeps a request's time limit running until its reply has been read.
+type timedBody struct {
 	io.ReadCloser
+	ctx     context.Context
 	release func()
 }
 
-func (r *releasing) Close() error {
-	defer r.release()
-	return r.ReadCloser.Close()
+func (b *timedBody) Read(into []byte) (int, error) {
+	n, err := b.ReadCloser.Read(into)
+	if err != nil && !errors.Is(err, io.EOF) && b.ctx.Err() != nil {
+		err = &silenceError{context.Cause(b.ctx)}
+	}
+	return n, err
 }
 
-// retrying rides out an API server that restarts or sheds load, and a credential that has just expired.
+func (b *timedBody) Close() error {
+	defer b.release()
+	return b.ReadCloser.Close()
+}
+
+// retrying rides out an API server that restarts or sheds load, a reply that is cut short,
+// and a credential that has just expired.
 type retrying struct {
 	next      http.RoundTripper
 	contacted atomic.Bool
@@ -94,6 +106,11 @@ func (t *retrying) RoundTrip(request *http.Request) (*http.Response, error) {
 	for first := true; ; first = false {
 		// Each try gets a copy: client-go writes a plugin's token into it, and would not replace an expired one.
 		response, err := t.next.RoundTrip(request.Clone(request.Context()))
+		if err == nil && !isStream(request, response) {
+			if err = readWhole(response); errors.Is(err, errCutShort) && tookEffect(request, response) {
+				return t.recoverReply(request, response)
+			}
+		}
 		replayable := request.Body == nil || request.Body == http.NoBody || request.GetBody != nil
 		again := replayable && backoff.Steps > 0 && t.worthRetrying(request, response, err, first)
 		pause := backoff.Step()
@@ -103,8 +120,11 @@ func (t *retrying) RoundTrip(request *http.Request) (*http.Response, error) {
 			}
 			response.Header.Del("Retry-After") // or client-go would repeat all of this ten times
 		}
+		if !again && err != nil {
+			return nil, err
+		}
 		if !again {
-			return response, err
+			return response, nil
 		}
 		if response != nil {
 			_ = response.Body.Close()
@@ -124,8 +144,12 @@ func (t *retrying) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func (t *retrying) worthRetrying(request *http.Request, response *http.Response, err error, first bool) bool {
+	if errors.Is(err, errCutShort) {
+		return true
+	}
 	if err != nil {
-		dropped := utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err)
+		_, reset := errors.AsType[http2.StreamError](err)
+		dropped := reset || utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err)
 		return t.contacted.Load() && (utilnet.IsConnectionRefused(err) || dropped && request.Method != http.MethodPost)
 	}
 	if response.StatusCode == http.StatusUnauthorized {
