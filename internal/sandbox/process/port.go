@@ -1,11 +1,13 @@
 package process
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
 	"strconv"
+	"syscall"
 )
 
 // The ports lie below the range that kernels hand out, so that no outgoing
@@ -49,17 +51,23 @@ func (p *Port) Release() {
 	}
 }
 
+// checkFree binds the port and lets it go, while no child can be started. A child has a copy of every
+// socket from its fork until its exec, and would still hold the port when the server comes to bind it.
+// Package net can't be used here, as on macOS it takes ForkLock itself.
 func (p *Port) checkFree() error {
-	tcp, err := net.Listen("tcp", p.Address())
-	if err != nil {
-		return err
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	for _, kind := range []int{syscall.SOCK_STREAM, syscall.SOCK_DGRAM} {
+		socket, err := syscall.Socket(syscall.AF_INET, kind, 0)
+		if err != nil {
+			return err
+		}
+		err = syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: p.Number})
+		if err := errors.Join(err, syscall.Close(socket)); err != nil {
+			return err
+		}
 	}
-	_ = tcp.Close()
-	udp, err := net.ListenPacket("udp", p.Address())
-	if err != nil {
-		return err
-	}
-	return udp.Close()
+	return nil
 }
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }

@@ -1,6 +1,10 @@
 package process_test
 
 import (
+	"context"
+	"net"
+	"os/exec"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,4 +23,26 @@ func TestAReservedPortIsNotHandedOutAgain(t *testing.T) {
 		seen[port.Number] = true
 	}
 	assert.Len(t, seen, 300)
+}
+
+func TestAReservedPortIsFreeWhileChildrenStart(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	var starting sync.WaitGroup
+	defer starting.Wait()
+	defer stop()
+	for range 4 {
+		starting.Go(func() {
+			for ctx.Err() == nil {
+				_ = exec.CommandContext(ctx, "true").Run()
+			}
+		})
+	}
+	for range 3000 {
+		port, err := process.ReservePort()
+		require.NoError(t, err)
+		listener, err := net.Listen("tcp", port.Address())
+		port.Release()
+		require.NoError(t, err)
+		require.NoError(t, listener.Close())
+	}
 }
