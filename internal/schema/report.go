@@ -10,11 +10,13 @@ import (
 type reportWriter struct {
 	*source
 	definitions definitions
+	// named has the type that each definition's bare name stands for.
+	named map[string]reflect.Type
 }
 
 // reportSchema leaves its objects open, as a later fleet may add keys to them.
 func reportSchema(src *source) *node {
-	w := reportWriter{src, definitions{}}
+	w := reportWriter{src, definitions{}, map[string]reflect.Type{}}
 	root := w.object(reflect.TypeFor[plan.Report]())
 	root.Schema, root.Title, root.Definitions = draft, "fleet's report", w.definitions
 	root.Properties["apiVersion"].Enum = []any{plan.APIVersion}
@@ -28,7 +30,7 @@ func (w reportWriter) of(t reflect.Type) *node {
 	case t.Kind() == reflect.Interface:
 		return &node{}
 	case t.Kind() == reflect.Struct:
-		return w.definitions.refer(t.Name(), func() *node { return w.object(t) })
+		return w.definitions.refer(w.name(t), func() *node { return w.object(t) })
 	case t.Kind() == reflect.Slice:
 		return &node{Type: kinds{"array", "null"}, Items: w.of(t.Elem())}
 	case t.Kind() == reflect.Map:
@@ -36,6 +38,15 @@ func (w reportWriter) of(t reflect.Type) *node {
 	}
 	declared := w.declared(t)
 	return &node{Description: declared.comments[t.Name()], Type: kinds{jsonKind(t)}, Enum: declared.constants[t.Name()]}
+}
+
+// name leaves the package out, so that moving a type doesn't change the schema, unless another type has the name already.
+func (w reportWriter) name(t reflect.Type) string {
+	if first, taken := w.named[t.Name()]; taken && first != t {
+		return t.String()
+	}
+	w.named[t.Name()] = t
+	return t.Name()
 }
 
 func (w reportWriter) object(t reflect.Type) *node {
