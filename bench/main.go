@@ -14,7 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"fleet/internal/addon"
+	"fleet/internal/addon/builtin"
 	"fleet/internal/charttest"
 	"fleet/internal/sandbox"
 )
@@ -46,7 +46,7 @@ func run(parts []string, runs int, bin string) (err error) {
 	if b.bin, err = filepath.Abs(bin); err != nil {
 		return err
 	}
-	for _, kind := range addon.All {
+	for _, kind := range builtin.List().Kinds() {
 		if b.charts[kind.Key], err = charttest.Locate(kind.Chart, kind.Version); err != nil {
 			return err
 		}

@@ -18,7 +18,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"fleet/internal/addon"
+	"fleet/internal/addon/builtin"
 )
 
 // project is the same releases, written down for each tool.
@@ -55,7 +55,7 @@ func (p *project) change(count int) error {
 			"certManager": {"crds": object{"enabled": true}, "startupapicheck": object{"enabled": false}},
 		}
 		addons := object{}
-		for _, kind := range addon.All {
+		for _, kind := range builtin.List().Kinds() {
 			chart := p.charts[kind.Key]
 			addons[kind.Key] = object{"helmOptions": object{"chart": chart, "values": values[kind.Key], "skipAwait": true}}
 			release := object{"name": kind.Release, "namespace": kind.Namespace, "chart": chart}

@@ -5,13 +5,16 @@ package stacks
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
 	helm "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/helm/v3"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
-	"fleet/internal/addon"
+	certmanagervalues "fleet/internal/addon/certmanager/chartvalues"
+	corednsvalues "fleet/internal/addon/coredns/chartvalues"
+	"fleet/internal/addon/spec"
 	"fleet/internal/values"
 	"fleet/stacks/certmanager"
 	"fleet/stacks/coredns"
@@ -41,7 +44,7 @@ func NewCoreDNS(ctx *pulumi.Context, name string, args *CoreDNSArgs, opts ...pul
 	}
 	component := &CoreDNS{}
 	var err error
-	component.Status, err = register(ctx, "coredns", name, component, args.HelmOptions, args.Settings.Values, args.Values, opts)
+	component.Status, err = register(ctx, corednsvalues.Kind(reflect.TypeFor[coredns.Settings]()), name, component, args.HelmOptions, args.Settings.Values, args.Values, opts)
 	return component, err
 }
 
@@ -68,14 +71,13 @@ func NewCertManager(ctx *pulumi.Context, name string, args *CertManagerArgs, opt
 	}
 	component := &CertManager{}
 	var err error
-	component.Status, err = register(ctx, "certManager", name, component, args.HelmOptions, args.Settings.Values, args.Values, opts)
+	component.Status, err = register(ctx, certmanagervalues.Kind(reflect.TypeFor[certmanager.Settings]()), name, component, args.HelmOptions, args.Settings.Values, args.Values, opts)
 	return component, err
 }
 
-func register(ctx *pulumi.Context, key, name string, component pulumi.ComponentResource, options helmopts.Options,
+func register(ctx *pulumi.Context, kind *spec.Kind, name string, component pulumi.ComponentResource, options helmopts.Options,
 	settings func() (map[string]any, error), late pulumi.MapInput, opts []pulumi.ResourceOption,
 ) (ReleaseStatusOutput, error) {
-	kind, _ := addon.Named(key)
 	typed, err := settings()
 	if err = errors.Join(err, options.Validate()); err != nil {
 		return ReleaseStatusOutput{}, fmt.Errorf("%s: %w", name, err)

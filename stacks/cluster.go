@@ -7,7 +7,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"fleet/internal/addon"
 	"fleet/stacks/helmopts"
 )
 
@@ -26,11 +25,14 @@ type Cluster struct {
 
 // Step installs or upgrades one add-on, and then applies the objects that go beside it.
 type Step struct {
-	// Addon is "coredns" or "certManager".
+	// Addon is the add-on's key, such as "coredns". It names the component, the release and the stack's output.
 	Addon string
+	// Component is the component's type token, such as "fleet:addons:CoreDNS".
+	Component string
 	// Release is nil to leave the release as it is.
 	Release *helmopts.Options
-	Extras  []*unstructured.Unstructured
+	// Objects go beside the release.
+	Objects []*unstructured.Unstructured
 	// Before and After are called around the release. An error from either ends the program.
 	Before, After func() error
 }
@@ -63,9 +65,8 @@ func (c Cluster) Run(ctx *pulumi.Context) error {
 }
 
 func (s Step) run(ctx *pulumi.Context, provider *kubernetes.Provider) error {
-	kind, _ := addon.Named(s.Addon)
 	var component pulumi.ResourceState
-	if err := ctx.RegisterComponentResource(kind.Component, s.Addon, &component, pulumi.Providers(provider)); err != nil {
+	if err := ctx.RegisterComponentResource(s.Component, s.Addon, &component, pulumi.Providers(provider)); err != nil {
 		return err
 	}
 	if s.Release != nil {
@@ -88,9 +89,9 @@ func (s Step) run(ctx *pulumi.Context, provider *kubernetes.Provider) error {
 			return err
 		}
 	}
-	for _, object := range s.Extras {
+	for _, object := range s.Objects {
 		var resource pulumi.CustomResourceState
-		err := ctx.RegisterResource(ExtraType(object), object.GetName(), extraInputs(object), &resource,
+		err := ctx.RegisterResource(ObjectType(object), object.GetName(), objectInputs(object), &resource,
 			pulumi.Parent(&component), pulumi.RetainOnDelete(true), pulumi.AdditionalSecretOutputs([]string{"data", "spec"}))
 		if err != nil {
 			return err
@@ -102,15 +103,15 @@ func (s Step) run(ctx *pulumi.Context, provider *kubernetes.Provider) error {
 	return nil
 }
 
-// ExtraType is the Pulumi type of an object that goes beside a release.
-func ExtraType(object *unstructured.Unstructured) string {
+// ObjectType is the Pulumi type of an object that goes beside a release.
+func ObjectType(object *unstructured.Unstructured) string {
 	if object.GroupVersionKind().Group == "" {
 		return "kubernetes:core/" + object.GetAPIVersion() + ":" + object.GetKind()
 	}
 	return "kubernetes:" + object.GetAPIVersion() + ":" + object.GetKind()
 }
 
-func extraInputs(object *unstructured.Unstructured) pulumi.Map {
+func objectInputs(object *unstructured.Unstructured) pulumi.Map {
 	inputs := pulumi.Map{}
 	for key, value := range object.Object {
 		inputs[key] = pulumi.Any(value)

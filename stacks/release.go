@@ -7,11 +7,11 @@ import (
 	helm "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/helm/v3"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
-	"fleet/internal/addon"
+	"fleet/internal/addon/spec"
 	"fleet/stacks/helmopts"
 )
 
-func withDefaults(o helmopts.Options, kind *addon.Addon) helmopts.Options {
+func withDefaults(o helmopts.Options, kind *spec.Kind) helmopts.Options {
 	o.Name, o.Namespace = cmp.Or(o.Name, kind.Release), cmp.Or(o.Namespace, kind.Namespace)
 	if o.Chart == "" {
 		o.Chart, o.Version = kind.Chart, cmp.Or(o.Version, kind.Version)

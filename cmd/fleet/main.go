@@ -10,6 +10,7 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 
+	"fleet/internal/addon/builtin"
 	"fleet/internal/cli"
 	"fleet/internal/engine"
 	"fleet/internal/tether"
@@ -31,5 +32,5 @@ func main() {
 	if os.Args[0] == engine.ProcessName {
 		os.Exit(engine.Main(os.Args[1:]))
 	}
-	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(cli.Main(builtin.List(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

@@ -1,57 +1,53 @@
-// Package addon lists the add-ons that fleet manages. A new one is a package
-// under stacks and an entry in All.
+// Package addon is the one interface between fleet and an add-on. Each add-on is a package that
+// implements it, and the program's main passes the [List] of them in.
 package addon
 
 import (
-	"reflect"
+	"context"
+	"slices"
 
-	"fleet/internal/values"
-	"fleet/stacks/certmanager"
-	"fleet/stacks/coredns"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleet/internal/addon/spec"
+	"fleet/internal/adopt"
+	"fleet/internal/check"
+	"fleet/internal/kube"
+	"fleet/internal/manifest"
+	"fleet/internal/probe"
 )
 
-// Chart is what Finish knows of the chart and its release.
-type Chart = values.Chart
+// Addon is all that fleet knows of one add-on. Embed [Default], and write only the methods that differ.
+type Addon interface {
+	check.Addon // Checks and InUse: before a change
+	probe.Addon // Kind, Probe, ProbeNeeds and Health: after it
+	adopt.Addon // Adoption: an install that fleet didn't make
 
-// Addon is what the rest of fleet needs to know of an add-on.
-type Addon struct {
-	// Key is the add-on's name in fleet.yaml and in reports.
-	Key string
-	// Release, Namespace, Chart, Repo and Version are the defaults of its helmOptions.
-	Release, Namespace, Chart, Repo, Version string
-	// Component is its Pulumi type token.
-	Component string
-	// Settings is the struct of its typed settings.
-	Settings reflect.Type
-	// Defaults is the lowest layer: the chart defaults that fleet overrides.
-	Defaults *values.Node
-	// Respell turns one layer's typed settings, without enabled and helmOptions, into the
-	// chart's spelling, so that a later layer beats an earlier one however each spells a value.
-	Respell func(typed *values.Node) (*values.Node, []values.Problem)
-	// Finish turns the merged layers into the chart's values, and the objects that go beside the release.
-	Finish func(merged *values.Node, chart Chart) (final *values.Node, extras []*values.Node, problems []values.Problem)
+	// KeepsAddress tells whether clients know a live Service by its address. Fleet then
+	// records the address, and brings the Service back at it if somebody deletes it.
+	KeepsAddress(service *unstructured.Unstructured) bool
+	// MayRecreate returns why a repair must not delete a live object to create it again, or nil.
+	MayRecreate(ctx context.Context, c *kube.Client, live *unstructured.Unstructured) error
+	// ForeignFields are the paths in one of the release's objects that something else rightly adds.
+	// They are not drift, and an adoption leaves them out of its revision so that no upgrade removes them.
+	ForeignFields(ref manifest.Ref) [][]string
+	// ObjectRef turns the key ("Kind/name") of an object beside the release back into a reference,
+	// given the release's namespace and the wanted objects. It is false for a key that it can't place.
+	ObjectRef(key, namespace string, wanted manifest.Set) (manifest.Ref, bool)
 }
 
-// All lists the add-ons in the order in which they are installed.
-var All = []*Addon{
-	{
-		Key: "coredns", Component: "fleet:addons:CoreDNS", Settings: reflect.TypeFor[coredns.Settings](),
-		Release: coredns.Release, Namespace: coredns.Namespace, Chart: coredns.Chart, Repo: coredns.Repo, Version: coredns.Version,
-		Defaults: coredns.Defaults(), Respell: coredns.Respell, Finish: coredns.Finish,
-	},
-	{
-		Key: "certManager", Component: "fleet:addons:CertManager", Settings: reflect.TypeFor[certmanager.Settings](),
-		Release: certmanager.Release, Namespace: certmanager.Namespace, Chart: certmanager.Chart, Repo: certmanager.Repo, Version: certmanager.Version,
-		Defaults: certmanager.Defaults(), Respell: certmanager.Respell, Finish: certmanager.Finish,
-	},
-}
+// List holds add-ons in the order in which they are installed.
+type List []Addon
 
-// Named finds an add-on by its key or by its chart's name.
-func Named(name string) (*Addon, bool) {
-	for _, addon := range All {
-		if name == addon.Key || name == addon.Chart {
-			return addon, true
-		}
+// Kinds returns each add-on's Kind.
+func (l List) Kinds() spec.Kinds {
+	kinds := make(spec.Kinds, len(l))
+	for i, a := range l {
+		kinds[i] = a.Kind()
 	}
-	return nil, false
+	return kinds
+}
+
+// Of returns the add-on of a kind, which must be one of Kinds.
+func (l List) Of(kind *spec.Kind) Addon {
+	return l[slices.IndexFunc(l, func(a Addon) bool { return a.Kind() == kind })]
 }

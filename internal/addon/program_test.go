@@ -12,7 +12,6 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"sigs.k8s.io/yaml"
 
-	"fleet/internal/addon"
 	"fleet/internal/values"
 	"fleet/stacks/certmanager"
 	"fleet/stacks/coredns"
@@ -78,17 +77,17 @@ func TestGoProgramsGetRefusalsAndIssuers(t *testing.T) {
 	assert.Equal(t, []map[string]any{parse(t, "{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: a}, spec: {selfSigned: {}}}")}, objects)
 }
 
-func BenchmarkFinish(b *testing.B) {
+func BenchmarkValuesToRelease(b *testing.B) {
 	for key, layer := range map[string]string{
 		"coredns":     "{imageRegistry: mirror.test, upstreams: [10.0.0.1], stubDomains: {a.test: [10.0.0.2]}, service: {clusterIP: 10.0.0.10}}",
 		"certManager": "{imageRegistry: mirror.test, clusterIssuers: {a: {selfSigned: {}}}, webhook: {securePort: 10260}}",
 	} {
 		b.Run(key, func(b *testing.B) {
 			r := official(b, key, supported[key][0])
-			typed, _ := r.Respell(values.FromAny(parse(b, layer), values.Origin{}))
-			merged, chart := values.Merge(r.Defaults, typed), addon.Chart{Version: r.Version, Defaults: r.chart.Values}
+			typed, _ := r.SettingsToValues(values.FromAny(parse(b, layer), values.Origin{}))
+			merged, chart := values.Merge(r.Defaults, typed), values.Chart{Version: r.Version, Defaults: r.chart.Values}
 			for b.Loop() {
-				r.Finish(merged, chart)
+				r.ValuesToRelease(merged, chart)
 			}
 		})
 	}

@@ -16,10 +16,12 @@ import (
 	"helm.sh/helm/v3/pkg/engine"
 	"sigs.k8s.io/yaml"
 
-	"fleet/internal/addon"
+	"fleet/internal/addon/builtin"
+	"fleet/internal/addon/spec"
 	"fleet/internal/charttest"
 	"fleet/internal/config"
 	"fleet/internal/memo"
+	"fleet/internal/values"
 )
 
 // supported lists each add-on's chart versions, newest first.
@@ -30,7 +32,7 @@ var supported = map[string][]string{
 
 // release is an add-on on one version of its official chart.
 type release struct {
-	*addon.Addon
+	*spec.Kind
 	chart  *chart.Chart
 	schema *jsonschema.Schema
 }
@@ -40,7 +42,7 @@ var releases = memo.New[string, release](0)
 // official loads a chart with its smallest CRD only: the others take most of a render, and the same values.
 func official(t testing.TB, key, version string) release {
 	t.Helper()
-	kind, _ := addon.Named(key)
+	kind, _ := builtin.List().Kinds().Named(key)
 	path := charttest.Official(t, kind.Chart, version)
 	loaded, err := releases.Get(path, func() (release, error) {
 		c, err := loader.Load(path)
@@ -74,7 +76,7 @@ func compile(text []byte) (*jsonschema.Schema, error) {
 }
 
 func eachRelease(t *testing.T, test func(t *testing.T, r release)) {
-	for _, kind := range addon.All {
+	for _, kind := range builtin.List().Kinds() {
 		require.Contains(t, supported[kind.Key], kind.Version)
 		for _, version := range supported[kind.Key] {
 			t.Run(kind.Chart+"-"+version, func(t *testing.T) {
@@ -94,11 +96,11 @@ func (r release) settle(t testing.TB, layers ...string) (*config.Values, error) 
 	}
 	path := filepath.Join(t.TempDir(), "fleet.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-	fleet, err := config.Load(path)
+	fleet, err := config.Load(path, builtin.List().Kinds())
 	if err != nil {
 		return nil, err
 	}
-	return fleet.Clusters[0].Addons[slices.Index(addon.All, r.Addon)].Values(addon.Chart{Version: r.chart.Metadata.Version, Defaults: r.chart.Values})
+	return fleet.Clusters[0].Addons[slices.Index(builtin.List().Kinds(), r.Kind)].Values(values.Chart{Version: r.chart.Metadata.Version, Defaults: r.chart.Values})
 }
 
 func (r release) values(t testing.TB, layers ...string) map[string]any {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"fleet/internal/addon"
+	"fleet/internal/addon/builtin"
 )
 
 // row is a story: layers of settings, and what the manifest then has and lacks, or the refusal.
@@ -204,8 +204,8 @@ func TestTranslatedValuesKeepTheirLines(t *testing.T) {
 
 func TestNamed(t *testing.T) {
 	for name, index := range map[string]int{"coredns": 0, "certManager": 1, "cert-manager": 1, "dns": -1} {
-		found, ok := addon.Named(name)
-		assert.Equal(t, index, slices.Index(addon.All, found), name)
+		found, ok := builtin.List().Kinds().Named(name)
+		assert.Equal(t, index, slices.Index(builtin.List().Kinds(), found), name)
 		assert.Equal(t, index >= 0, ok, name)
 	}
 }

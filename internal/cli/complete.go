@@ -13,7 +13,7 @@ func (a *app) completeFlags(root *cobra.Command) {
 	for flag, complete := range map[string]cobra.CompletionFunc{
 		"env":     a.fromFile(environmentNames),
 		"cluster": a.fromFile(clusterNames),
-		"addon":   cobra.FixedCompletions(addonKeys(), cobra.ShellCompDirectiveNoFileComp),
+		"addon":   cobra.FixedCompletions(a.addons.Kinds().Keys(), cobra.ShellCompDirectiveNoFileComp),
 		"output":  cobra.FixedCompletions(report.Formats(), cobra.ShellCompDirectiveNoFileComp),
 	} {
 		_ = root.RegisterFlagCompletionFunc(flag, complete) // fails only for a flag that doesn't exist
@@ -24,7 +24,7 @@ func (a *app) completeFlags(root *cobra.Command) {
 func (a *app) fromFile(names func(*config.Fleet) []string) cobra.CompletionFunc {
 	return func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		_ = a.settleFlags(command)
-		fleet, err := config.Load(a.flags.file)
+		fleet, err := config.Load(a.flags.file, a.addons.Kinds())
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
@@ -38,7 +38,7 @@ func (a *app) completeClusterAndAddon(command *cobra.Command, args []string, typ
 	case 0:
 		return a.fromFile(clusterNames)(command, args, typed)
 	case 1:
-		return addonKeys(), cobra.ShellCompDirectiveNoFileComp
+		return a.addons.Kinds().Keys(), cobra.ShellCompDirectiveNoFileComp
 	}
 	return nil, cobra.ShellCompDirectiveNoFileComp
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fleet/internal/adopt"
 	"fleet/internal/kube"
-	"fleet/internal/survey"
 )
 
 func (a *app) initCommand() *cobra.Command {
@@ -36,7 +36,7 @@ It never overwrites a file.`,
 			if _, err := os.Lstat(path); err == nil {
 				return exists
 			}
-			text, notes, err := survey.Starter(command.Context(), kube.NewConnector(a.secrets), cmp.Or(name, filepath.Base(filepath.Dir(path))), offline)
+			text, notes, err := adopt.Starter(command.Context(), kube.NewConnector(a.secrets), a.addons, cmp.Or(name, filepath.Base(filepath.Dir(path))), offline)
 			if err != nil {
 				return err
 			}

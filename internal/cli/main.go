@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"fleet/internal/addon"
 	"fleet/internal/config"
 	"fleet/internal/plan"
 	"fleet/internal/report"
@@ -40,6 +41,7 @@ func (e exit) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 
 // app is one invocation.
 type app struct {
+	addons   addon.List
 	in       *os.File
 	out, err *os.File
 	flags    shared
@@ -58,9 +60,9 @@ type app struct {
 	declined bool
 }
 
-// Main runs one command and returns its exit code.
-func Main(args []string, in, out, errOut *os.File) int {
-	a := &app{in: in, out: out, err: errOut, secrets: secret.NewResolver(), umask: syscall.Umask(privateUmask)}
+// Main runs one command for these add-ons, and returns its exit code.
+func Main(addons addon.List, args []string, in, out, errOut *os.File) int {
+	a := &app{addons: addons, in: in, out: out, err: errOut, secrets: secret.NewResolver(), umask: syscall.Umask(privateUmask)}
 	scratch.Sweep()
 	ctx, release := a.handleSignals()
 	defer release()
@@ -116,7 +118,7 @@ func (a *app) complain(command string, args []string, err error) {
 		a.say("error: %s", message)
 	}
 	if !a.reported && askedForJSON(args) {
-		_ = report.Write(a.out, &plan.Report{APIVersion: plan.APIVersion, Command: command, Clusters: []plan.Cluster{}, Errors: messages}, report.JSON, report.Style{})
+		_ = a.draw(a.out, &plan.Report{APIVersion: plan.APIVersion, Command: command, Clusters: []plan.Cluster{}, Errors: messages}, report.JSON, report.Style{})
 	}
 }
 

@@ -43,20 +43,20 @@ func (a *app) publish(result *plan.Report, paths []string) error {
 	var problems []error
 	for _, path := range paths {
 		format, _ := report.FormatOf(path)
-		problems = append(problems, writeReport(path, result, format, a.umask))
+		problems = append(problems, a.writeReport(path, result, format, a.umask))
 	}
 	a.reported = true
 	// Text has nothing to add to an error that stopped the run, or to a plan that was just declined.
 	if a.format() != report.Text || !a.declined && (len(result.Errors) == 0 || len(result.Clusters) > 0) {
-		problems = append(problems, report.Write(a.out, result, a.format(), styleOf(a.out)))
+		problems = append(problems, a.draw(a.out, result, a.format(), styleOf(a.out)))
 	}
 	return errors.Join(problems...)
 }
 
 // writeReport replaces a file whole, so that a collector never reads half of one.
-func writeReport(path string, result *plan.Report, format report.Format, umask int) error {
+func (a *app) writeReport(path string, result *plan.Report, format report.Format, umask int) error {
 	var drawn bytes.Buffer
-	if err := report.Write(&drawn, result, format, report.Style{}); err != nil {
+	if err := a.draw(&drawn, result, format, report.Style{}); err != nil {
 		return err
 	}
 	if err := replaceFile(path, drawn.Bytes(), fs.FileMode(0o666&^umask)); err != nil {
@@ -118,4 +118,10 @@ func (a *app) print(document string) error {
 	}
 	_, err := io.WriteString(a.out, document)
 	return err
+}
+
+// draw writes a report with its add-ons in the order of installation.
+func (a *app) draw(w io.Writer, result *plan.Report, format report.Format, style report.Style) error {
+	style.Addons = a.addons.Kinds().Keys()
+	return report.Write(w, result, format, style)
 }

@@ -35,7 +35,7 @@ func (a *app) previewCommand() *cobra.Command {
 		},
 		then: func(result *plan.Report) error {
 			if how.Save {
-				if err := writeReport(out, result, report.JSON, privateUmask); err != nil {
+				if err := a.writeReport(out, result, report.JSON, privateUmask); err != nil {
 					return err
 				}
 			}

@@ -28,15 +28,15 @@ func (a *app) load() (*project, error) {
 	if _, err := os.Stat(a.flags.file); errors.Is(err, os.ErrNotExist) {
 		return nil, fmt.Errorf("there is no %s; `fleet init` writes one, and --file names another", a.flags.file)
 	}
-	fleet, err := config.Load(a.flags.file)
+	fleet, err := config.Load(a.flags.file, a.addons.Kinds())
 	if err != nil {
 		return nil, err
 	}
-	if err := inspect.CheckPolicies(fleet); err != nil {
+	if err := inspect.CheckPolicies(fleet, a.addons); err != nil {
 		return nil, err
 	}
 	charts, err := chart.NewStore(fleet.Dir)
-	return &project{fleet, &inspect.Inspector{Charts: charts, Secrets: a.secrets}}, err
+	return &project{fleet, &inspect.Inspector{Addons: a.addons, Charts: charts, Secrets: a.secrets}}, err
 }
 
 func (a *app) selected(p *project) ([]*config.Cluster, error) {
@@ -62,7 +62,7 @@ func (a *app) openEngine(ctx context.Context, p *project) (*engine.Engine, error
 		password, _ := at.User.Password()
 		a.secrets.Add(password, at.Query().Get("password"))
 	}
-	return engine.Open(ctx, engine.Options{Project: p.Name, Dir: p.Dir, Backend: backend, SecretsProvider: p.State.SecretsProvider})
+	return engine.Open(ctx, engine.Options{Project: p.Name, Dir: p.Dir, Backend: backend, SecretsProvider: p.State.SecretsProvider, Addons: a.addons.Kinds()})
 }
 
 // wantedOn returns what the file wants on the cluster that args name first: of the add-on
@@ -77,7 +77,7 @@ func (a *app) wantedOn(ctx context.Context, args []string) (all []*inspect.Wante
 		return nil, err
 	}
 	if len(args) > 1 {
-		kind, err := addonNamed(args[1])
+		kind, err := a.addonNamed(args[1])
 		if err != nil {
 			return nil, err
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"fleet/internal/addon"
+	"fleet/internal/addon/spec"
 	"fleet/internal/config"
 	"fleet/internal/duration"
 	"fleet/internal/report"
@@ -56,7 +56,7 @@ Commands that delete take their selection and consent from the command line only
 	flags.StringVarP(&f.selection.Selector, "selector", "l", "", "select clusters by label, as kubectl does")
 	flags.StringSliceVarP(&f.selection.Clusters, "cluster", "c", nil, "select these clusters")
 	flags.BoolVar(&f.all, "all", false, "select every cluster")
-	flags.StringSliceVar(&f.addons, "addon", nil, "only this add-on: coredns or certManager")
+	flags.StringSliceVar(&f.addons, "addon", nil, "only this add-on: "+strings.Join(a.addons.Kinds().Keys(), " or "))
 	flags.StringVarP(&f.output, "output", "o", "text", "the format on stdout: "+strings.Join(report.Formats(), ", "))
 	flags.IntVar(&f.concurrency, "concurrency", 0,
 		fmt.Sprintf("clusters at a time (default %d to read, %d to change)", rollout.DefaultReaders, rollout.DefaultWriters))
@@ -100,7 +100,7 @@ func (a *app) settleFlags(command *cobra.Command) error {
 		problems = append(problems, errors.New("--concurrency and --timeout can't be negative"))
 	}
 	for i, name := range a.flags.addons {
-		kind, err := addonNamed(name)
+		kind, err := a.addonNamed(name)
 		if problems = append(problems, err); err == nil {
 			a.flags.addons[i] = kind.Key
 		}
@@ -109,18 +109,10 @@ func (a *app) settleFlags(command *cobra.Command) error {
 	return errors.Join(append(problems, err)...)
 }
 
-func addonKeys() []string {
-	keys := make([]string, len(addon.All))
-	for i, kind := range addon.All {
-		keys[i] = kind.Key
-	}
-	return keys
-}
-
-func addonNamed(name string) (*addon.Addon, error) {
-	kind, ok := addon.Named(name)
+func (a *app) addonNamed(name string) (*spec.Kind, error) {
+	kind, ok := a.addons.Kinds().Named(name)
 	if !ok {
-		return nil, fmt.Errorf("there is no add-on %q; use %s", name, strings.Join(addonKeys(), " or "))
+		return nil, fmt.Errorf("there is no add-on %q; use %s", name, strings.Join(a.addons.Kinds().Keys(), " or "))
 	}
 	return kind, nil
 }

@@ -61,7 +61,7 @@ func (a *app) confirmation(j *job, pending *plan.Report) (func() bool, error) {
 	return func() bool {
 		a.hideProgress()
 		defer a.showProgress()
-		_ = report.Write(a.err, pending, report.Text, styleOf(a.err))
+		_ = a.draw(a.err, pending, report.Text, styleOf(a.err))
 		_, _ = fmt.Fprint(a.err, "\nGo ahead? [y/N] ")
 		a.graceful.Store(false)
 		defer a.graceful.Store(true)

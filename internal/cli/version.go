@@ -5,8 +5,6 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
-
-	"fleet/internal/addon"
 )
 
 // version is set when a release is linked.
@@ -31,7 +29,7 @@ func (a *app) versionCommand() *cobra.Command {
 				{"client-go", linked["k8s.io/client-go"]},
 				{"go", runtime.Version()},
 			}
-			for _, kind := range addon.All {
+			for _, kind := range a.addons.Kinds() {
 				rows = append(rows, []string{"default " + kind.Chart + " chart", kind.Version})
 			}
 			versions := map[string]string{}

@@ -11,13 +11,12 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"fleet/internal/addon"
 	"fleet/internal/values"
 )
 
 // addon merges what the layers say of the i-th add-on, except for its chart values.
 func (l *loader) addon(i int, layers []*layer, s *scope) *Addon {
-	a := &Addon{Kind: addon.All[i], Origin: s.cluster.Origin, scope: s, sources: l.sources}
+	a := &Addon{Kind: l.kinds[i], Origin: s.cluster.Origin, scope: s, sources: l.sources}
 	d := l.decoder(s)
 	var merged *values.Node
 	for _, layer := range layers {

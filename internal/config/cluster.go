@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"fleet/internal/addon"
 	"fleet/internal/values"
 )
 
@@ -106,7 +105,7 @@ func (l *loader) cluster(entry declaredCluster) *Cluster {
 	c.WarnUnreachable = unreachable == "warn"
 	c.Connection = l.connection(n, s)
 	c.Connection.SkipValidation = entry.SkipValidation
-	for i := range addon.All {
+	for i := range l.kinds {
 		c.Addons = append(c.Addons, l.addon(i, layers, s))
 	}
 	l.checkReleasesDiffer(c)

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"fleet/internal/addon"
+	"fleet/internal/addon/spec"
 	"fleet/internal/secret"
 )
 
@@ -140,14 +140,14 @@ func (c Connection) destination() (key, shared string) {
 // applyUsageScopes marks the add-ons that the cluster's credentials may not be used for.
 func (l *loader) applyUsageScopes(c *Cluster, production bool, scopes []UsageScope, n *node) {
 	before := len(l.clusters)
-	var allowed []*addon.Addon
+	var allowed []*spec.Kind
 	for i, scope := range scopes {
 		at := n.item(i)
-		covered := addon.All
-		if kind, ok := addon.Named(scope.Application); ok {
-			covered = []*addon.Addon{kind}
+		covered := l.kinds
+		if kind, ok := l.kinds.Named(scope.Application); ok {
+			covered = []*spec.Kind{kind}
 		} else if scope.Application != "" {
-			l.add(at.originOf("application"), "application: unknown add-on %q%s", scope.Application, hint(scope.Application, addonKeys()))
+			l.add(at.originOf("application"), "application: unknown add-on %q%s", scope.Application, hint(scope.Application, l.kinds.Keys()))
 		}
 		switch {
 		case at.get("environment").isSet() == at.get("environmentFilterType").isSet():

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"reflect"
@@ -210,8 +211,8 @@ func (d *decoder) object(n *node, s *shape, p place) *values.Node {
 			return object
 		case !known:
 			d.fail(e.key.at, "unknown key %q in %s%s", key, p.key, hint(key, s.keys))
-		case f.addon != "" && f.addon != p.addon:
-			d.fail(e.key.at, "%s.%s is for %s only", p.key, key, f.addon)
+		case f.own && !slices.Contains(d.probedBy(key), p.addon):
+			d.fail(e.key.at, "%s.%s is for %s only", p.key, key, cmp.Or(strings.Join(d.probedBy(key), " and "), "another add-on"))
 		case e.value.isBlank() && isSection(f.typ):
 			// A section whose lines are all commented out removes nothing.
 		default:
@@ -346,4 +347,14 @@ func fittingForms(n *node, forms []reflect.Type) []reflect.Type {
 		return append(texts, fitting...)
 	}
 	return append(fitting, texts...)
+}
+
+// probedBy names the add-ons that have a key under `probe`.
+func (d *decoder) probedBy(key string) (addons []string) {
+	for _, kind := range d.kinds {
+		if slices.Contains(kind.ProbeKeys, key) {
+			addons = append(addons, kind.Key)
+		}
+	}
+	return addons
 }

@@ -11,7 +11,7 @@ import (
 //	jsonschema:"required"      the key must be given
 //	jsonschema:"enum=a,enum=b" the only values
 //	fleet:"templates,secrets"  ${{ }}, secret references or both may stand at and below the key
-//	addon:"coredns"            the key exists on that add-on only
+//	addon:"own"                the key exists only on the add-ons that list it in ProbeKeys
 //
 // A type with a Forms method may be written as any of the types that it lists.
 
@@ -67,7 +67,7 @@ type Layer struct {
 // Vars are values by name.
 type Vars map[string]any
 
-// Addons has a key for each of addon.All. Beside AddonPolicy's keys, an entry takes those of that add-on's Settings.
+// Addons has a key for each add-on. Beside AddonPolicy's keys, an entry takes those of that add-on's Settings.
 type Addons map[string]AddonPolicy
 
 // AddonPolicy is what fleet itself does with an add-on, as opposed to what its chart is given.
@@ -108,9 +108,9 @@ type IgnoreRule struct {
 // Probe adds to the checks that follow a change.
 type Probe struct {
 	// DNS names that CoreDNS must resolve.
-	Names []string `json:"names,omitempty" addon:"coredns"`
+	Names []string `json:"names,omitempty" addon:"own"`
 	// Have cert-manager issue a throwaway self-signed certificate.
-	Issue bool `json:"issue,omitempty" addon:"certManager"`
+	Issue bool `json:"issue,omitempty" addon:"own"`
 }
 
 // EnvironmentEntry declares an environment.

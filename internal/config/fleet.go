@@ -10,7 +10,7 @@ package config
 import (
 	"time"
 
-	"fleet/internal/addon"
+	"fleet/internal/addon/spec"
 	"fleet/internal/secret"
 	"fleet/internal/values"
 	"fleet/stacks/helmopts"
@@ -62,7 +62,7 @@ type Cluster struct {
 	Windows         Windows
 	Wave            *Wave
 	Connection      Connection
-	// Addons are in the order of addon.All, and include the disabled ones.
+	// Addons are in the order of installation, and include the disabled ones.
 	Addons []*Addon
 	Origin Origin
 }
@@ -82,7 +82,7 @@ type Connection struct {
 
 // Addon is one add-on on one cluster.
 type Addon struct {
-	Kind    *addon.Addon
+	Kind    *spec.Kind
 	Enabled bool
 	// OutOfScope says why the cluster's usageScopes exclude the add-on, if they do.
 	OutOfScope string

@@ -18,8 +18,8 @@ import (
 	helmvalues "helm.sh/helm/v3/pkg/cli/values"
 	"helm.sh/helm/v3/pkg/engine"
 
-	"fleet/internal/addon"
 	"fleet/internal/charttest"
+	"fleet/internal/values"
 )
 
 // helmMerge returns what `helm -f a -f b` would pass to a chart.
@@ -109,7 +109,7 @@ func TestLayersMergeAsHelmMergesFiles(t *testing.T) {
 		file["overrides"] = []any{layer(map[string]any{"selector": "env=prod"}), layer(map[string]any{"selector": "name=a"})}
 		file["clusters"] = []any{layer(map[string]any{"name": "a", "env": "prod", "context": "a"})}
 
-		fleet, err := Load(write("fleet.yaml", file))
+		fleet, err := Load(write("fleet.yaml", file), kinds)
 		require.NoError(t, err, "seed %d", seed)
 		got := masked(t, coreDNS(fleet.Clusters[0]))
 		delete(got, "replicaCount")
@@ -136,7 +136,7 @@ func TestAnOfficialValuesFileRendersWhatHelmRenders(t *testing.T) {
 		t.Run(official[0]+"-"+official[1], func(t *testing.T) {
 			c, err := helmloader.Load(charttest.Official(t, official[0], official[1]))
 			require.NoError(t, err)
-			kind, _ := addon.Named(official[0])
+			kind, _ := kinds.Named(official[0])
 			text := string(c.Raw[slices.IndexFunc(c.Raw, func(f *chart.File) bool { return f.Name == "values.yaml" })].Data)
 			enter(t, files{"values.yaml": text})
 			want := render(t, c, helmMerge(t, "values.yaml"))
@@ -146,7 +146,7 @@ func TestAnOfficialValuesFileRendersWhatHelmRenders(t *testing.T) {
 				"named":  "    helmOptions: {valueYamlFiles: [values.yaml]}",
 			} {
 				fleet := loadFiles(t, files{"values.yaml": text, "fleet.yaml": header + oneCluster + "addons:\n  " + kind.Key + ":\n" + settings})
-				v, err := fleet.Clusters[0].Addons[slices.Index(addon.All, kind)].Values(addon.Chart{Version: official[1], Defaults: c.Values, Namespace: "ns"})
+				v, err := fleet.Clusters[0].Addons[slices.Index(kinds, kind)].Values(values.Chart{Version: official[1], Defaults: c.Values, Namespace: "ns"})
 				require.NoError(t, err, way)
 				assert.Empty(t, v.Warnings, way)
 				chartValues, _ := v.Masked()

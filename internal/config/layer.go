@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"fleet/internal/addon"
+	"fleet/internal/addon/spec"
 	"fleet/internal/values"
 )
 
@@ -13,13 +13,13 @@ import (
 type layer struct {
 	vars        map[string]*node
 	unreachable string
-	// addons has an element for each of addon.All, which is nil where the layer says nothing.
+	// addons has an element for each kind of add-on, which is nil where the layer says nothing.
 	addons []*addonLayer
 }
 
 // addonLayer is what one layer says of one add-on.
 type addonLayer struct {
-	kind  *addon.Addon
+	kind  *spec.Kind
 	shape *shape
 	at    Origin
 	// fixed is the layer's part on every cluster. Where a ${{ }} makes that
@@ -39,17 +39,9 @@ type part struct {
 	values []*values.Node
 }
 
-func addonKeys() []string {
-	keys := make([]string, len(addon.All))
-	for i, kind := range addon.All {
-		keys[i] = kind.Key
-	}
-	return keys
-}
-
 // layer checks the add-ons under n, as far as that can be done without a cluster.
 func (l *loader) layer(declared Layer, n *node) *layer {
-	built := &layer{unreachable: declared.Unreachable, addons: make([]*addonLayer, len(addon.All))}
+	built := &layer{unreachable: declared.Unreachable, addons: make([]*addonLayer, len(l.kinds))}
 	if vars := n.get("vars").fields(); len(vars) > 0 {
 		built.vars = make(map[string]*node, len(vars))
 		for _, e := range vars {
@@ -62,13 +54,13 @@ func (l *loader) layer(declared Layer, n *node) *layer {
 		d.mismatch(addons, "a map", place{key: "addons"})
 	}
 	for _, e := range addons.fields() {
-		if keys := addonKeys(); !slices.Contains(keys, e.key.text) {
+		if keys := l.kinds.Keys(); !slices.Contains(keys, e.key.text) {
 			d.fail(e.key.at, "unknown add-on %q%s", e.key.text, hint(e.key.text, keys))
 		} else if e.value.isSet() && e.value.kind != values.Map {
 			d.mismatch(e.value, "a map, such as {enabled: false}", place{key: e.key.text})
 		}
 	}
-	for i, kind := range addon.All {
+	for i, kind := range l.kinds {
 		written := withImageRegistry(addons.get(kind.Key), n)
 		if len(written.fields()) == 0 {
 			continue
@@ -137,9 +129,9 @@ func (a *addonLayer) decode(d *decoder) (result part, same bool) {
 	result.values = append(result.values, policy.Get("helmOptions", "values"))
 	if whole && len(settings.Fields) > 0 {
 		settings.Typed = true
-		respelled, problems := a.kind.Respell(settings)
+		translated, problems := a.kind.SettingsToValues(settings)
 		d.refuse(problems, a.at)
-		result.values = append(result.values, respelled)
+		result.values = append(result.values, translated)
 	}
 	result.values = slices.DeleteFunc(result.values, func(n *values.Node) bool { return !n.Is(values.Map) })
 	result.policy = policy.Without([]string{"helmOptions", "values"}).Without([]string{"helmOptions", "valueYamlFiles"})

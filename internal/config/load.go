@@ -15,7 +15,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"github.com/bmatcuk/doublestar/v4"
 
-	"fleet/internal/addon"
+	"fleet/internal/addon/spec"
 	"fleet/internal/memo"
 )
 
@@ -41,22 +41,22 @@ type loader struct {
 	versions    *memo.Cache[string, *semver.Constraints]
 }
 
-// Load reads the fleet file at path, and the files that it names. The error is
+// Load reads the fleet file at path, and the files that it names, for these add-ons. The error is
 // Problems, with every mistake that can be found without a chart or a cluster.
-func Load(path string) (*Fleet, error) {
+func Load(path string, kinds spec.Kinds) (*Fleet, error) {
 	workDir, err := os.Getwd()
 	if err != nil {
 		return nil, Problems{{Origin{File: path}, err.Error()}}
 	}
 	l := &loader{
-		sources:      &sources{workDir: workDir, references: newReferences(), valuesFiles: memo.New[string, valuesFile](0)},
+		sources:      &sources{kinds: kinds, workDir: workDir, references: newReferences(), valuesFiles: memo.New[string, valuesFile](0)},
 		fleet:        &Fleet{Path: path},
 		files:        map[string]bool{},
 		environments: map[string]*environment{},
 		zones:        memo.New[string, *time.Location](0),
 		versions:     memo.New[string, *semver.Constraints](0),
 	}
-	for _, kind := range addon.All {
+	for _, kind := range kinds {
 		l.addonShapes = append(l.addonShapes, addonShape(kind.Settings))
 	}
 	l.fleetDir = l.dirOf(Origin{File: path})

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"fleet/internal/addon"
+	"fleet/internal/values"
 )
 
 const (
@@ -35,7 +35,7 @@ func enter(t testing.TB, all files) string {
 func loadFiles(t testing.TB, all files) *Fleet {
 	t.Helper()
 	enter(t, all)
-	fleet, err := Load("fleet.yaml")
+	fleet, err := Load("fleet.yaml", kinds)
 	require.NoError(t, err)
 	return fleet
 }
@@ -49,7 +49,7 @@ func load(t testing.TB, body string) *Fleet {
 func refusal(t testing.TB, all files) Problems {
 	t.Helper()
 	enter(t, all)
-	_, err := Load("fleet.yaml")
+	_, err := Load("fleet.yaml", kinds)
 	var problems Problems
 	require.ErrorAs(t, err, &problems)
 	return problems
@@ -60,7 +60,7 @@ func certManager(c *Cluster) *Addon { return c.Addons[1] }
 
 func valuesOf(t testing.TB, a *Addon) *Values {
 	t.Helper()
-	v, err := a.Values(addon.Chart{Version: a.Kind.Version})
+	v, err := a.Values(values.Chart{Version: a.Kind.Version})
 	require.NoError(t, err)
 	return v
 }
@@ -88,7 +88,7 @@ func TestTheSmallestFile(t *testing.T) {
 	assert.Equal(t, Connection{Context: "a"}, c.Connection)
 	assert.Equal(t, []*Environment{{MaxInFlight: 8, Waves: []*Wave{c.Wave}}}, fleet.Environments)
 	for i, a := range c.Addons {
-		kind := addon.All[i]
+		kind := kinds[i]
 		assert.True(t, a.Enabled)
 		assert.False(t, a.VersionNamed)
 		assert.Equal(t, []string{kind.Release, kind.Namespace, kind.Chart, kind.Repo, kind.Version},
@@ -165,7 +165,7 @@ clusters:
 overrides: [{selector: name=us, addons: {coredns: {replicaCount: 4}}}]
 clusters: [{name: us, env: prod, context: us}]`,
 	})
-	fleet, err := Load("repo/fleet.yaml")
+	fleet, err := Load("repo/fleet.yaml", kinds)
 	require.NoError(t, err)
 	require.Equal(t, []string{"own", "eu", "us"}, names(fleet.Clusters), "each file is read once")
 	eu, us := fleet.Clusters[1], fleet.Clusters[2]
@@ -180,7 +180,7 @@ func TestALocalBackendIsRelativeToTheFile(t *testing.T) {
 }
 
 func TestChartSources(t *testing.T) {
-	pinned, official := addon.All[0].Version, addon.All[0].Repo
+	pinned, official := kinds[0].Version, kinds[0].Repo
 	const mirror = "repositoryOpts: {repo: 'https://mirror.example.com'}"
 	for _, test := range []struct {
 		options, chart, repo, version string

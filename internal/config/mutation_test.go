@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
-	"fleet/internal/addon"
+	"fleet/internal/values"
 )
 
 const everyKey = header + `state: {backend: "file://state"}
@@ -71,7 +71,7 @@ func requireSoundOrRefused(t *testing.T, text []byte) {
 		}
 	}
 	require.NoError(t, os.WriteFile("fleet.yaml", text, 0o600))
-	fleet, err := Load("fleet.yaml")
+	fleet, err := Load("fleet.yaml", kinds)
 	if err != nil {
 		requireLines(err)
 		return
@@ -80,7 +80,7 @@ func requireSoundOrRefused(t *testing.T, text []byte) {
 		destination, _ := c.Connection.destination()
 		require.True(t, c.Name != "" && c.Wave != nil && destination != "", "%s", text)
 		for _, a := range c.Addons {
-			if _, err := a.Values(addon.Chart{}); err != nil {
+			if _, err := a.Values(values.Chart{}); err != nil {
 				requireLines(err)
 			}
 		}

@@ -46,8 +46,8 @@ type field struct {
 	grants   rules
 	required bool
 	enum     []string
-	// addon is the only add-on that has the field, if there is one.
-	addon string
+	// own is set for a key of `probe` that only some add-ons have.
+	own bool
 }
 
 var shapes sync.Map // reflect.Type → *shape
@@ -94,7 +94,7 @@ func fieldsOf(t reflect.Type) map[string]field {
 }
 
 func describeField(owner reflect.Type, f reflect.StructField) field {
-	described := field{typ: f.Type, index: f.Index, addon: f.Tag.Get("addon")}
+	described := field{typ: f.Type, index: f.Index, own: f.Tag.Get("addon") == "own"}
 	for option := range strings.SplitSeq(f.Tag.Get("jsonschema")+","+f.Tag.Get("fleet"), ",") {
 		switch name, value, _ := strings.Cut(option, "="); name {
 		case "required":

@@ -5,11 +5,13 @@ import (
 	"path/filepath"
 	"strings"
 
+	"fleet/internal/addon/spec"
 	"fleet/internal/memo"
 )
 
 // sources is what the decoders of one fleet share. It is safe for concurrent use.
 type sources struct {
+	kinds spec.Kinds
 	// workDir is what the file names in origins are relative to.
 	workDir string
 	// fleetDir is the absolute directory of the fleet file.

@@ -39,9 +39,9 @@ func (v *Values) Spelled() (release, objects []Setting) {
 	merged := a.merge(&decoder{sources: a.sources, scope: a.scope, keepsSpelling: true}, v.mirrored)
 
 	var subtrees []subtree
-	if len(v.extras) > 0 {
-		_, extras, _ := a.Kind.Finish(merged, v.chart)
-		for _, object := range extras {
+	if len(v.objects) > 0 {
+		_, beside, _ := a.Kind.ValuesToRelease(merged, v.chart)
+		for _, object := range beside {
 			subtrees = append(subtrees, objectSubtree(object))
 		}
 		objects = a.sources.settings(subtrees)
@@ -66,7 +66,7 @@ func (v *Values) onlyMakesObjects(key string, n *values.Node) bool {
 		return false
 	}
 	for _, entry := range n.Fields {
-		if entry.IsSet() && !slices.ContainsFunc(v.extras, func(object *values.Node) bool { return object.Origin == entry.Origin }) {
+		if entry.IsSet() && !slices.ContainsFunc(v.objects, func(object *values.Node) bool { return object.Origin == entry.Origin }) {
 			return false
 		}
 	}

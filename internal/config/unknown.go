@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"slices"
 
-	"fleet/internal/addon"
+	"fleet/internal/addon/spec"
 	"fleet/internal/addon/translate"
 	"fleet/internal/values"
 )
@@ -15,15 +15,15 @@ import (
 // chart's defaults have it, or the typed settings do: those also cover the
 // values that a chart mentions only in comments.
 type keyCheck struct {
-	kind     *addon.Addon
-	chart    addon.Chart
+	kind     *spec.Kind
+	chart    values.Chart
 	warnings []string
 }
 
 // maxKeyWarnings bounds the search for the nearest key, which is slow and is made for each cluster.
 const maxKeyWarnings = 100
 
-func unknownKeys(merged *values.Node, kind *addon.Addon, chart addon.Chart) []string {
+func unknownKeys(merged *values.Node, kind *spec.Kind, chart values.Chart) []string {
 	if chart.Defaults == nil {
 		return nil // no chart is at hand
 	}
@@ -70,7 +70,7 @@ func (c *keyCheck) isTranslated(path values.Path, value *values.Node) bool {
 		return false
 	}
 	var alone *values.Node
-	respelled, _ := c.kind.Respell(translate.Typed(alone.With(path, value)))
-	final, _, _ := c.kind.Finish(respelled, c.chart)
+	translated, _ := c.kind.SettingsToValues(translate.Typed(alone.With(path, value)))
+	final, _, _ := c.kind.ValuesToRelease(translated, c.chart)
 	return final.Get(path...) == nil
 }

@@ -8,35 +8,34 @@ import (
 	"strconv"
 	"strings"
 
-	"fleet/internal/addon"
 	"fleet/internal/secret"
 	"fleet/internal/values"
 )
 
-// Values are an add-on's final chart values on one cluster, and the extra
+// Values are an add-on's final chart values on one cluster, and the
 // objects that go beside its release. Their secrets are not resolved yet.
 type Values struct {
 	// Warnings name the raw keys that the chart doesn't know.
 	Warnings []string
 
 	final      *values.Node
-	extras     []*values.Node
+	objects    []*values.Node
 	origin     Origin
 	references *references
 	// addon, chart and mirrored are what the values were made from.
 	addon    *Addon
-	chart    addon.Chart
+	chart    values.Chart
 	mirrored bool
 }
 
 // Values merges the add-on's layers for a chart. The error is Problems. Nothing
 // is kept between calls, and they may run concurrently.
-func (a *Addon) Values(chart addon.Chart) (*Values, error) { return a.values(chart, true) }
+func (a *Addon) Values(chart values.Chart) (*Values, error) { return a.values(chart, true) }
 
 // Unmirrored is Values as they would be with no imageRegistry.
-func (a *Addon) Unmirrored(chart addon.Chart) (*Values, error) { return a.values(chart, false) }
+func (a *Addon) Unmirrored(chart values.Chart) (*Values, error) { return a.values(chart, false) }
 
-func (a *Addon) values(chart addon.Chart, mirrored bool) (*Values, error) {
+func (a *Addon) values(chart values.Chart, mirrored bool) (*Values, error) {
 	if chart.Namespace == "" {
 		chart.Namespace = a.Helm.Namespace
 	}
@@ -45,7 +44,7 @@ func (a *Addon) values(chart addon.Chart, mirrored bool) (*Values, error) {
 	merged := a.merge(d, mirrored)
 	if len(d.problems) == 0 {
 		var problems []values.Problem
-		v.final, v.extras, problems = a.Kind.Finish(merged, chart)
+		v.final, v.objects, problems = a.Kind.ValuesToRelease(merged, chart)
 		d.refuse(problems, a.Origin)
 	}
 	var found findings
@@ -74,14 +73,14 @@ func (a *Addon) merge(d *decoder, mirrored bool) *values.Node {
 }
 
 // Masked returns a fresh copy with a word such as (secret:env:TOKEN) for each secret.
-func (v *Values) Masked() (chartValues map[string]any, extras []map[string]any) {
+func (v *Values) Masked() (chartValues map[string]any, objects []map[string]any) {
 	return v.export(v.references.mask)
 }
 
 // Resolve returns a fresh copy with the secrets in it. The error names every reference that failed.
-func (v *Values) Resolve(ctx context.Context, resolver *secret.Resolver) (chartValues map[string]any, extras []map[string]any, err error) {
+func (v *Values) Resolve(ctx context.Context, resolver *secret.Resolver) (chartValues map[string]any, objects []map[string]any, err error) {
 	var failures []error
-	chartValues, extras = v.Fill(func(ref secret.Ref) string {
+	chartValues, objects = v.Fill(func(ref secret.Ref) string {
 		resolved, err := resolver.Resolve(ctx, secret.From(ref))
 		if err != nil && !slices.ContainsFunc(failures, func(known error) bool { return known.Error() == err.Error() }) {
 			failures = append(failures, err)
@@ -92,25 +91,25 @@ func (v *Values) Resolve(ctx context.Context, resolver *secret.Resolver) (chartV
 		slices.SortFunc(failures, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
 		return nil, nil, errors.Join(failures...)
 	}
-	return chartValues, extras, nil
+	return chartValues, objects, nil
 }
 
 // Fill returns a fresh copy with the caller's text in the place of each secret.
-func (v *Values) Fill(with func(secret.Ref) string) (chartValues map[string]any, extras []map[string]any) {
+func (v *Values) Fill(with func(secret.Ref) string) (chartValues map[string]any, objects []map[string]any) {
 	return v.export(func(text string) string { return v.references.replace(text, with) })
 }
 
-func (v *Values) export(fill func(string) string) (chartValues map[string]any, extras []map[string]any) {
+func (v *Values) export(fill func(string) string) (chartValues map[string]any, objects []map[string]any) {
 	asMap := func(n *values.Node) map[string]any {
 		if object, ok := fillStrings(n.Any(), fill).(map[string]any); ok {
 			return object
 		}
 		return map[string]any{}
 	}
-	for _, extra := range v.extras {
-		extras = append(extras, asMap(extra))
+	for _, object := range v.objects {
+		objects = append(objects, asMap(object))
 	}
-	return asMap(v.final), extras
+	return asMap(v.final), objects
 }
 
 // fillStrings changes value in place.
@@ -175,7 +174,7 @@ type Explained struct {
 	Source string `json:"source"`
 }
 
-// Explain lists every chart value in order, and then those of each extra object under its kind and name.
+// Explain lists every chart value in order, and then those of each object object under its kind and name.
 func (v *Values) Explain() []Explained {
 	var all []Explained
 	explain := func(prefix string, n *values.Node) {
@@ -188,8 +187,8 @@ func (v *Values) Explain() []Explained {
 		})
 	}
 	explain("", v.final)
-	for _, extra := range v.extras {
-		explain(extra.Get("kind").Text()+"/"+extra.Get("metadata", "name").Text()+" ", extra)
+	for _, object := range v.objects {
+		explain(object.Get("kind").Text()+"/"+object.Get("metadata", "name").Text()+" ", object)
 	}
 	return all
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
-	"fleet/internal/addon"
 	"fleet/internal/secret"
+	"fleet/internal/values"
 )
 
 func assertValues(t *testing.T, wantYAML string, got any) {
@@ -117,7 +117,7 @@ clusters:
 `)
 	a, b := fleet.Clusters[0], fleet.Clusters[1]
 	for a, want := range map[*Addon]string{coreDNS(a): "a.", certManager(a): "a.", coreDNS(b): "own.", certManager(b): "layer."} {
-		v, err := a.Values(addon.Chart{Version: a.Kind.Version, Defaults: map[string]any{"image": map[string]any{"repository": "org/image"}}})
+		v, err := a.Values(values.Chart{Version: a.Kind.Version, Defaults: map[string]any{"image": map[string]any{"repository": "org/image"}}})
 		require.NoError(t, err)
 		chartValues, _ := v.Masked()
 		assert.Contains(t, fmt.Sprint(chartValues), want+"example.com")
@@ -163,7 +163,7 @@ func TestRawKeysThatTheChartLacks(t *testing.T) {
         ownValue: {any: thing}
         stubDomains: {corp.example.com: [10.1.0.2]}
 `)
-	v, err := coreDNS(fleet.Clusters[0]).Values(addon.Chart{Defaults: map[string]any{"ownValue": map[string]any{}}})
+	v, err := coreDNS(fleet.Clusters[0]).Values(values.Chart{Defaults: map[string]any{"ownValue": map[string]any{}}})
 	require.NoError(t, err)
 	assert.ElementsMatch(t, []string{
 		"fleet.yaml:12: the chart has no value stubDomains; it is a typed setting, so move it out of the raw values and under coredns",
@@ -189,7 +189,7 @@ func BenchmarkFleet(b *testing.B) {
 			enter(b, files{"fleet.yaml": text.String()})
 			b.ReportAllocs()
 			for b.Loop() {
-				fleet, err := Load("fleet.yaml")
+				fleet, err := Load("fleet.yaml", kinds)
 				require.NoError(b, err)
 				for _, c := range fleet.Clusters {
 					masked(b, coreDNS(c))

@@ -10,6 +10,8 @@ import (
 // Rules say what counts as drift in one object.
 type Rules struct {
 	Ignore []Pattern
+	// Foreign are the paths of fields that something else rightly adds.
+	Foreign [][]string
 	// Self is fleet's name in managedFields.
 	Self string
 	// Leftovers also counts the fields that fleet itself set and no longer wants, as a
@@ -90,7 +92,7 @@ func (d *drift) surplus(path Path, have any) []Edit {
 	switch {
 	case path.is("spec", "replicas") && !equal(have, int64(0)), // no autoscaler wakes a Deployment that has none
 		last == "caBundle" && (path.back(1) == "clientConfig" || d.kind == "APIService"),
-		d.kind == "ConfigMap" && path.is("data", "NodeHosts"), // k3s keeps its nodes beside the Corefile
+		slices.ContainsFunc(d.Foreign, func(keys []string) bool { return path.is(keys...) }),
 		d.kind == "ServiceAccount" && (path[0].Key == "secrets" || path[0].Key == "imagePullSecrets"):
 		d.spared++
 		return nil

@@ -80,7 +80,7 @@ func ParsePattern(text string) (Pattern, error) {
 	for rest := text; rest != ""; {
 		match := patternStep().FindStringSubmatch(rest)
 		if match == nil || strings.HasPrefix(text, "/") {
-			return nil, fmt.Errorf(`%q is not a path; write it as a diff shows it, such as spec.template.spec.containers[coredns].resources or metadata.labels["a.b/c"]`, text)
+			return nil, fmt.Errorf(`%q is not a path; write it as a diff shows it, such as spec.template.spec.containers[app].resources or metadata.labels["a.b/c"]`, text)
 		}
 		pattern, rest = append(pattern, strings.Join(match[1:], "")), rest[len(match[0]):]
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/backend/diy"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"fleet/internal/addon/spec"
 	"fleet/internal/memo"
 )
 
@@ -48,6 +49,8 @@ type Options struct {
 	// Backend is a self-managed backend's URL, or "" for .fleet/state.
 	Backend         string
 	SecretsProvider string
+	// Addons are those that a stack may hold.
+	Addons spec.Kinds
 }
 
 // Engine keeps the stacks of one fleet.

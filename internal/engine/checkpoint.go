@@ -13,7 +13,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"fleet/internal/addon"
+	"fleet/internal/addon/spec"
 	"fleet/internal/plan"
 	"fleet/internal/rollout"
 	"fleet/stacks"
@@ -28,14 +28,15 @@ var errNewerCheckpoint = errors.New("a newer Pulumi wrote it; upgrade fleet")
 
 // checkpoint is a stack's state as stored. Its secrets stay encrypted throughout.
 type checkpoint struct {
+	addons spec.Kinds
 	apitype.DeploymentV3
 	project, stack string
 	version        int
 	features       []string
 }
 
-func decodeCheckpoint(project, stack string, data []byte) (*checkpoint, error) {
-	c := &checkpoint{project: project, stack: stack, version: apitype.DeploymentSchemaVersionCurrent}
+func decodeCheckpoint(o Options, stack string, data []byte) (*checkpoint, error) {
+	c := &checkpoint{addons: o.Addons, project: o.Project, stack: stack, version: apitype.DeploymentSchemaVersionCurrent}
 	if data == nil {
 		return c, nil
 	}
@@ -86,16 +87,18 @@ func (c *checkpoint) rootURN() resource.URN {
 
 func (c *checkpoint) providerURN() resource.URN { return c.urn("", providerType, stacks.ProviderName) }
 
-func (c *checkpoint) componentURN(key string) resource.URN { return c.urn("", componentType(key), key) }
+func (c *checkpoint) componentURN(key string) resource.URN {
+	return c.urn("", c.componentType(key), key)
+}
 
 func (c *checkpoint) childURN(key, kind, name string) resource.URN {
-	return c.urn(componentType(key), kind, name)
+	return c.urn(c.componentType(key), kind, name)
 }
 
 func (c *checkpoint) releaseURN(key string) resource.URN { return c.childURN(key, releaseType, key) }
 
-func componentType(key string) string {
-	kind, _ := addon.Named(key)
+func (c *checkpoint) componentType(key string) string {
+	kind, _ := c.addons.Named(key)
 	return kind.Component
 }
 
@@ -166,7 +169,7 @@ func (c *checkpoint) mend(truth rollout.Truth) (changed bool, err error) {
 	})
 	reference := string(provider.URN) + "::" + string(provider.ID)
 
-	for _, kind := range addon.All {
+	for _, kind := range c.addons {
 		release, seen := truth.Releases[kind.Key]
 		if !seen || before.Agrees(kind.Key, release) {
 			continue

@@ -61,7 +61,7 @@ func (e *Engine) load(ctx context.Context, stack string) (*checkpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	state, err := decodeCheckpoint(e.Project, stack, data)
+	state, err := decodeCheckpoint(e.Options, stack, data)
 	if errors.Is(err, errNewerCheckpoint) {
 		return nil, fmt.Errorf("reading the checkpoint %s in %s: %w", key, e.shown(), err)
 	}

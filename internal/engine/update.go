@@ -34,7 +34,7 @@ func (e *Engine) Up(ctx context.Context, update rollout.Update) error {
 	for _, step := range update.Steps {
 		for _, object := range step.Extras {
 			// Without an entry it is applied again, whatever the provider remembers of it.
-			state.drop(state.childURN(step.Addon, stacks.ExtraType(object), object.GetName()))
+			state.drop(state.childURN(step.Addon, stacks.ObjectType(object), object.GetName()))
 		}
 	}
 	return e.change(ctx, state, update, func(stack auto.Stack) error {
@@ -127,7 +127,7 @@ func leftOut(state *checkpoint, update rollout.Update) (urns []string) {
 		registered[state.componentURN(step.Addon)] = true
 		registered[state.releaseURN(step.Addon)] = step.Release != nil
 		for _, object := range step.Extras {
-			registered[state.childURN(step.Addon, stacks.ExtraType(object), object.GetName())] = true
+			registered[state.childURN(step.Addon, stacks.ObjectType(object), object.GetName())] = true
 		}
 	}
 	for _, entry := range state.Resources {
@@ -149,7 +149,7 @@ func (e *Engine) run(ctx context.Context, state *checkpoint, update rollout.Upda
 	program := stacks.Cluster{ID: update.ClusterID, Outputs: state.find(state.rootURN()).Outputs}
 	for _, step := range update.Steps {
 		program.Steps = append(program.Steps,
-			stacks.Step{Addon: step.Addon, Release: step.Release, Extras: step.Extras, Before: step.Before, After: step.After})
+			stacks.Step{Addon: step.Addon, Component: state.componentType(step.Addon), Release: step.Release, Objects: step.Extras, Before: step.Before, After: step.After})
 		if step.Release != nil {
 			if err := os.WriteFile(filepath.Join(dir, step.Release.Chart), step.Archive, 0o600); err != nil {
 				return err

@@ -11,15 +11,12 @@ import (
 	"slices"
 	"strings"
 
-	"fleet/internal/addon"
+	"fleet/internal/addon/spec"
 	"fleet/internal/config"
 	"fleet/internal/inspect"
 	"fleet/internal/memo"
 	"fleet/internal/values"
 )
-
-// solverFlag names the image of the pods that cert-manager starts for HTTP-01 challenges.
-const solverFlag = "--acme-http01-solver-image"
 
 // Image is one image that the clusters pull.
 type Image struct {
@@ -69,7 +66,7 @@ func (l imageLister) list(ctx context.Context, a *config.Addon) ([]Image, error)
 	if err != nil {
 		return nil, err
 	}
-	unmirrored, err := a.Unmirrored(addon.Chart{Version: wanted.Chart.Version, Defaults: wanted.Chart.Defaults})
+	unmirrored, err := a.Unmirrored(values.Chart{Version: wanted.Chart.Version, Defaults: wanted.Chart.Defaults})
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +92,7 @@ func (l imageLister) list(ctx context.Context, a *config.Addon) ([]Image, error)
 func (l imageLister) pulled(ctx context.Context, wanted *inspect.Wanted) ([]string, error) {
 	deciding := wanted.Values
 	if wanted.Helm.Postrender == "" { // a post-renderer may act on anything
-		deciding = withoutImageless(deciding)
+		deciding = withoutImageless(wanted.Kind, deciding)
 	}
 	key, err := json.Marshal([]any{wanted.Chart.Digest, wanted.Options(), wanted.Helm.Postrender, deciding})
 	if err != nil {
@@ -118,40 +115,43 @@ func (l imageLister) pulled(ctx context.Context, wanted *inspect.Wanted) ([]stri
 			if err != nil {
 				return nil, err
 			}
-			images = append(images, imagesIn(values.FromAny(content, values.Origin{}))...)
+			images = append(images, imagesIn(values.FromAny(content, values.Origin{}), wanted.Kind.ImageFlags)...)
 		}
 		return images, nil
 	})
 }
 
 // withoutImageless leaves out the values that commonly differ on every cluster and choose no image.
-func withoutImageless(all map[string]any) map[string]any {
+func withoutImageless(kind *spec.Kind, all map[string]any) map[string]any {
 	rest := maps.Clone(all)
 	for key, value := range all {
 		lower := strings.ToLower(key)
 		if strings.HasSuffix(lower, "annotations") || strings.HasSuffix(lower, "labels") ||
-			slices.Contains([]string{"servers", "zoneFiles", "clusterIP", "resources", "nodeSelector", "http_proxy", "https_proxy", "no_proxy"}, key) {
+			slices.Contains([]string{"clusterIP", "resources", "nodeSelector", "http_proxy", "https_proxy", "no_proxy"}, key) || slices.Contains(kind.Imageless, key) {
 			delete(rest, key)
 		} else if below, ok := value.(map[string]any); ok {
-			rest[key] = withoutImageless(below)
+			rest[key] = withoutImageless(kind, below)
 		}
 	}
 	return rest
 }
 
 // imagesIn finds the pod specs at any depth, whatever kind of object holds them.
-func imagesIn(n *values.Node) (images []string) {
+func imagesIn(n *values.Node, flags []string) (images []string) {
 	if !n.Get("containers").Is(values.List) {
 		for _, key := range n.Keys() {
-			images = append(images, imagesIn(n.Get(key))...)
+			images = append(images, imagesIn(n.Get(key), flags)...)
 		}
 		for _, item := range n.Elements() {
-			images = append(images, imagesIn(item)...)
+			images = append(images, imagesIn(item, flags)...)
 		}
 		return images
 	}
 	for _, container := range slices.Concat(n.Get("initContainers").Elements(), n.Get("containers").Elements()) {
-		images = append(images, container.Get("image").Text(), solverImage(container.Get("args").Elements()))
+		images = append(images, container.Get("image").Text())
+		for _, flag := range flags {
+			images = append(images, flagValue(container.Get("args").Elements(), flag))
+		}
 	}
 	for _, volume := range n.Get("volumes").Elements() {
 		images = append(images, volume.Get("image", "reference").Text())
@@ -159,12 +159,12 @@ func imagesIn(n *values.Node) (images []string) {
 	return slices.DeleteFunc(images, func(image string) bool { return image == "" })
 }
 
-// solverImage reads the arguments as the controller does: the last one wins.
-func solverImage(args []*values.Node) (image string) {
+// flagValue reads a flag from a container's arguments. The last one wins.
+func flagValue(args []*values.Node, flag string) (image string) {
 	for i, arg := range args {
-		if value, ok := strings.CutPrefix(arg.Text(), solverFlag+"="); ok {
+		if value, ok := strings.CutPrefix(arg.Text(), flag+"="); ok {
 			image = value
-		} else if arg.Text() == solverFlag && i+1 < len(args) {
+		} else if arg.Text() == flag && i+1 < len(args) {
 			image = args[i+1].Text()
 		}
 	}

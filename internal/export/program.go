@@ -129,7 +129,7 @@ func (d *draft) addProvider(c config.Connection) {
 
 func (d *draft) addAddon(wanted *inspect.Wanted, after []string) error {
 	key := wanted.Kind.Key
-	values, extras := wanted.Settings.Fill(d.standIn)
+	values, objects := wanted.Settings.Fill(d.standIn)
 	archive, digest, values, err := wanted.Chart.ForProvider(values)
 	if err != nil {
 		return err
@@ -145,7 +145,7 @@ func (d *draft) addAddon(wanted *inspect.Wanted, after []string) error {
 	release := resource{Type: releaseType, Properties: properties, Options: d.inPlaceOf(key, wanted.Kind.Component, releaseType)}
 	release.Options.DependsOn, release.Options.Protect = after, true
 	d.outputs = append(d.outputs, yaml.MapItem{Key: key, Value: reference(key + ".status")})
-	return d.addExtras(wanted, extras, d.add(key, release))
+	return d.addObjects(wanted, objects, d.add(key, release))
 }
 
 // releaseProperties leave to Helm what fleet does itself: waiting, going back, the namespace and validation.

@@ -15,11 +15,12 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"fleet/internal/addon"
-	"fleet/internal/guard"
+	"fleet/internal/addon/builtin"
+	"fleet/internal/addon/coredns"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
+	"fleet/internal/probe"
 	"fleet/internal/sandbox"
 	"fleet/internal/sandbox/sandboxtest"
 )
@@ -136,7 +137,7 @@ func (c *Cluster) Helm(namespace string) *action.Configuration {
 // Release returns Helm's own record of an add-on's default release, or nil.
 func (c *Cluster) Release(key string) *plan.ReleaseStatus {
 	c.t.Helper()
-	kind, _ := addon.Named(key)
+	kind, _ := builtin.List().Kinds().Named(key)
 	history, _ := c.Client.HelmStorage(kind.Namespace).History(kind.Release)
 	if len(history) == 0 {
 		return nil
@@ -164,5 +165,5 @@ func (c *Cluster) RequireDNS() {
 	require.NoError(c.t, err)
 	ctx, cancel := context.WithTimeout(c.t.Context(), time.Minute)
 	defer cancel()
-	require.NoError(c.t, guard.Verify(ctx, c.Client, guard.Target{Addon: "coredns", Name: "coredns", Namespace: "kube-system", Objects: objects}))
+	require.NoError(c.t, probe.Verify(ctx, c.Client, probe.Target{Addon: coredns.Addon, Name: "coredns", Namespace: "kube-system", Objects: objects}))
 }

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"fleet/internal/addon"
+	"fleet/internal/addon/builtin"
 	"fleet/internal/charttest"
 	"fleet/internal/sandbox"
 	"fleet/internal/sandbox/sandboxtest"
@@ -44,7 +44,7 @@ func (c Charts) Write(t testing.TB, dir string) {
 		require.NoError(t, sandbox.WriteCharts(dir))
 		return
 	}
-	for _, kind := range addon.All {
+	for _, kind := range builtin.List().Kinds() {
 		require.NoError(t, chartutil.ExpandFile(filepath.Join(dir, "charts"), charttest.Official(t, kind.Chart, kind.Version)))
 	}
 }

@@ -13,13 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"fleet/internal/adopt"
 	"fleet/internal/config"
 	"fleet/internal/diff"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
 	"fleet/internal/secret"
-	"fleet/internal/survey"
 	"fleet/internal/values"
 )
 
@@ -138,9 +138,9 @@ func (a *Addon) TakenOver() (manifest.Set, error) {
 		object.SetName(live.GetName())
 		object.SetNamespace(live.GetNamespace())
 		object.SetLabels(live.GetLabels())
-		if object.GetKind() == "ConfigMap" { // k3s goes on writing this key, so an upgrade must not remove it
-			object.Object = withOwn(object.Object, "data")
-			unstructured.RemoveNestedField(object.Object, "data", survey.NodeHosts)
+		for _, path := range a.Release.Impl.ForeignFields(takeover.Object.Ref) {
+			object = object.DeepCopy()
+			unstructured.RemoveNestedField(object.Object, path...)
 		}
 		// Other tools' annotations stay on the live object, and out of the manifest that an upgrade would remove them by.
 		if takeover.Object.IsCRD() {
@@ -181,7 +181,7 @@ func (a *Addon) completeTakeovers(ctx context.Context) error {
 // planAdoption finds what the cluster runs under any name, offers the settings
 // that keep it, and refuses what something else would fight over.
 func (a *Addon) planAdoption(ctx context.Context, secrets *secret.Resolver, reveal bool) error {
-	found, err := survey.Existing(ctx, a.cluster.Client, a.Addon.Kind, reveal)
+	found, err := adopt.Existing(ctx, a.cluster.Client, a.Release.Impl, reveal)
 	if err != nil {
 		return err
 	}

@@ -5,10 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"fleet/internal/check"
 	"fleet/internal/diff"
-	"fleet/internal/guard"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
+	"fleet/internal/probe"
 	"fleet/stacks/helmopts"
 )
 
@@ -97,7 +98,7 @@ func (a *Addon) check(ctx context.Context, deployed manifest.Set) error {
 	if err != nil {
 		return err
 	}
-	release := a.Wanted.guarded(a.Target)
+	release := a.Wanted.toCheck(a.Target)
 	release.Deployed, release.ServiceIPs = deployed, a.Entry.ServiceIPs
 	release.APIVersions = a.cluster.capabilities.apis
 	if a.Status != nil {
@@ -105,8 +106,8 @@ func (a *Addon) check(ctx context.Context, deployed manifest.Set) error {
 	} else if a.Action == plan.Adopt {
 		release.DeployedAppVersion = AppVersionOf(deployed)
 	}
-	live, err := guard.Live(ctx, a.cluster.Client, release, version)
-	a.Report.Findings = append(guard.Static(release), live...)
+	live, err := check.Live(ctx, a.cluster.Client, release, version)
+	a.Report.Findings = append(check.Static(release), live...)
 	for i := range a.Report.Findings {
 		finding := &a.Report.Findings[i]
 		finding.Cause, finding.Fix = a.cluster.Secrets.Redact(finding.Cause), a.cluster.Secrets.Redact(finding.Fix)
@@ -115,9 +116,9 @@ func (a *Addon) check(ctx context.Context, deployed manifest.Set) error {
 }
 
 // Probe says what to wait for and ask after a write, given the release's objects.
-func (r *Release) Probe(objects manifest.Set) guard.Target {
-	return guard.Target{
-		Addon: r.Addon.Kind.Key, Name: r.Name, Namespace: r.Namespace, Objects: objects,
+func (r *Release) Probe(objects manifest.Set) probe.Target {
+	return probe.Target{
+		Addon: r.Impl, Name: r.Name, Namespace: r.Namespace, Objects: objects,
 		Names: r.Addon.Probe.Names, Issue: r.Addon.Probe.Issue, WaitForJobs: helmopts.On(r.Addon.Helm.WaitForJobs),
 	}
 }

@@ -7,11 +7,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fleet/internal/adopt"
 	"fleet/internal/chart"
-	"fleet/internal/guard"
+	"fleet/internal/check"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
-	"fleet/internal/survey"
 	"fleet/stacks/helmopts"
 )
 
@@ -19,19 +19,19 @@ import (
 func (w *Wanted) Validate(ctx context.Context) ([]plan.Finding, error) {
 	rendered, err := w.Render(ctx, Capabilities{})
 	if unset, ok := errors.AsType[*chart.UnsetError](err); ok {
-		return guard.Unrenderable(w.guarded(&chart.Rendered{}), unset), nil
+		return check.Unrenderable(w.toCheck(&chart.Rendered{}), unset), nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	return guard.Static(w.guarded(rendered)), nil
+	return check.Static(w.toCheck(rendered)), nil
 }
 
-// guarded leaves out the hooks and CRDs that helmOptions tell Helm to skip.
-func (w *Wanted) guarded(rendered *chart.Rendered) guard.Release {
-	release := guard.Release{
-		Addon: w.Kind.Key, Name: w.Helm.Name, Namespace: w.Helm.Namespace, Version: w.Chart.Version, AppVersion: w.Chart.AppVersion,
-		Objects: rendered.Objects, Extras: w.Extras, Rendered: rendered, Values: w.Values,
+// toCheck leaves out the hooks and CRDs that helmOptions tell Helm to skip.
+func (w *Wanted) toCheck(rendered *chart.Rendered) check.Release {
+	release := check.Release{
+		Addon: w.Impl, Name: w.Helm.Name, Namespace: w.Helm.Namespace, Version: w.Chart.Version, AppVersion: w.Chart.AppVersion,
+		Objects: rendered.Objects, Beside: w.Extras, Rendered: rendered, Values: w.Values,
 		Allow: w.Allow, Source: w.Settings.Source, SecretPaths: w.Settings.SecretPaths,
 	}
 	if !w.Helm.SkipsHooks() {
@@ -45,7 +45,7 @@ func (w *Wanted) guarded(rendered *chart.Rendered) guard.Release {
 
 // refuseManaged refuses the adoption of objects that something else reconciles, and tells whether it did.
 func (a *Addon) refuseManaged(ctx context.Context, objects []*unstructured.Unstructured) (bool, error) {
-	managed, err := survey.FirstManaged(ctx, a.cluster.Client, objects...)
+	managed, err := adopt.FirstManaged(ctx, a.cluster.Client, a.Release.Impl, objects...)
 	if managed != nil {
 		a.refuse(fmt.Sprintf("%s is reconciling %s, and would undo fleet's writes; first %s", managed.Name, manifest.RefOf(managed.Object), managed.Release))
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"fleet/internal/addon"
 	"fleet/internal/config"
 	"fleet/internal/kube"
 	"fleet/internal/plan"
@@ -42,6 +43,7 @@ type Cluster struct {
 type Release struct {
 	kube.Release
 	Addon *config.Addon
+	Impl  addon.Addon
 	Entry *kube.Entry
 	// Revisions are Helm's, oldest first.
 	Revisions []kube.Revision
@@ -68,6 +70,8 @@ type Subject struct {
 	Secrets     *secret.Resolver
 	Stack       plan.Stack
 	Addons      []*config.Addon
+	// Known has the code of each of Addons.
+	Known addon.List
 }
 
 // WrongClusterError refuses a cluster that is not the one that the stack belongs to.
@@ -86,9 +90,9 @@ func Look(ctx context.Context, s Subject) (*Cluster, error) {
 
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) { c.Record, err = s.Client.Record(groupCtx); return err })
-	group.Go(func() (err error) { c.Holds, err = s.Client.Holds(groupCtx, time.Now()); return err })
+	group.Go(func() (err error) { c.Holds, err = s.Client.Holds(groupCtx, s.Known.Kinds(), time.Now()); return err })
 	for _, a := range s.Addons {
-		r := &Release{Release: releaseOf(a), Addon: a, cluster: c}
+		r := &Release{Release: releaseOf(a), Addon: a, Impl: s.Known.Of(a.Kind), cluster: c}
 		c.Releases = append(c.Releases, r)
 		if a.Enabled {
 			group.Go(func() (err error) { r.Revisions, err = s.Client.Revisions(groupCtx, r.Release); return err })

@@ -142,7 +142,7 @@ func (r *Release) stamp(crd *manifest.Object, live *unstructured.Unstructured) {
 }
 
 func (r *Release) driftOf(object *manifest.Object, live *unstructured.Unstructured, leftovers bool) (Drift, error) {
-	drift := Drift{Object: object, Live: live, rules: diff.Rules{Ignore: r.rules(object), Self: kube.Manager, Leftovers: leftovers}}
+	drift := Drift{Object: object, Live: live, rules: diff.Rules{Ignore: r.rules(object), Foreign: r.Impl.ForeignFields(object.Ref), Self: kube.Manager, Leftovers: leftovers}}
 	if slices.ContainsFunc(drift.rules.Ignore, func(p diff.Pattern) bool { return len(p) == 0 }) {
 		return drift, nil
 	}

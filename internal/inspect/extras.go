@@ -86,7 +86,11 @@ func (a *Addon) LeftExtras(ctx context.Context) (left []string, err error) {
 		if kind == "Secret" || a.Wanted.Extras.Find(kind, name) != nil {
 			continue
 		}
-		live, err := a.cluster.Client.Get(ctx, manifest.Ref{APIVersion: "cert-manager.io/v1", Kind: kind, Name: name}, "")
+		ref, known := a.Release.Impl.ObjectRef(key, a.Namespace, a.Wanted.Extras)
+		if !known {
+			continue
+		}
+		live, err := a.cluster.Client.Get(ctx, ref, "")
 		if err != nil {
 			return nil, err
 		}

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"fleet/internal/guard"
+	"fleet/internal/check"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
@@ -55,7 +55,7 @@ func (r *Release) RollingBack(to *kube.Applied) (Operation, error) {
 	return op, err
 }
 
-// Uninstalling is the uninstall. Allow may name guard.RemovesDNS and guard.DeletesCertificates.
+// Uninstalling is the uninstall. Allow names the findings of check.Removal that the user accepts.
 func (r *Release) Uninstalling(allow []string) (Operation, error) {
 	if r.Status == nil {
 		return Operation{}, nil
@@ -126,7 +126,7 @@ func (r *Release) Protect(ctx context.Context, op Operation) (kube.Protection, e
 		return kube.Protection{}, err
 	}
 	p := &protection{
-		op: op, release: r.Release, addon: r.Addon.Kind.Key, client: r.cluster.Client, own: sets.New[types.UID](), adopted: r.adopted.Clone(),
+		op: op, release: r.Release, addon: r.Impl, client: r.cluster.Client, own: sets.New[types.UID](), adopted: r.adopted.Clone(),
 		apis: r.cluster.capabilities.apis, standing: standing, all: union(op.objects, standing), recounts: op.fromFile && r.Applied != nil && r.Applied.Fingerprint != "",
 	}
 	touched := slices.Concat(p.all, op.hooks)
@@ -172,7 +172,7 @@ func (r *Release) Protect(ctx context.Context, op Operation) (kube.Protection, e
 type protection struct {
 	op      Operation
 	release kube.Release
-	addon   string
+	addon   check.Addon
 	client  *kube.Client
 	apis    func() ([]string, error)
 	// standing is the manifest that the operation starts from. All adds the one that it leaves, and existing are those of all that were there.
@@ -200,7 +200,7 @@ func (p *protection) keep(ctx context.Context, live *unstructured.Unstructured) 
 	if counterpart(staying, ref) != nil { // cleanupOnFail takes back what the operation has made
 		staying = p.existing
 	}
-	return guard.Loss(ctx, p.client, guard.Release{
+	return check.MustKeep(ctx, p.client, check.Release{
 		Addon: p.addon, Namespace: p.release.Namespace, Objects: staying, Deployed: p.all, Allow: p.op.allow, APIVersions: p.apis,
 	}, live)
 }
@@ -224,11 +224,11 @@ func replicasOf(object *manifest.Object) (count int64, counted bool) {
 	return count, counted
 }
 
-// ServesDNS tells whether an uninstall would take away a DNS that has ready pods, and allow doesn't accept that.
-func (r *Release) ServesDNS(ctx context.Context, allow []string) (bool, error) {
+// InUse says what the cluster would lose by an uninstall, unless allow accepts that.
+func (r *Release) InUse(ctx context.Context, allow []string) (string, error) {
 	objects, err := r.Manifest(nil)
 	if err != nil {
-		return false, err
+		return "", err
 	}
-	return guard.StopsDNS(ctx, r.cluster.Client, guard.Release{Addon: r.Addon.Kind.Key, Namespace: r.Namespace, Deployed: objects, Allow: allow})
+	return check.MustKeep(ctx, r.cluster.Client, check.Release{Addon: r.Impl, Namespace: r.Namespace, Deployed: objects, Allow: allow}, nil)
 }

@@ -12,11 +12,11 @@ import (
 
 	"helm.sh/helm/v3/pkg/release"
 
+	"fleet/internal/adopt"
 	"fleet/internal/diff"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
 	"fleet/internal/secret"
-	"fleet/internal/survey"
 	"fleet/internal/values"
 )
 
@@ -95,7 +95,7 @@ func (r *Release) hideStored(stored *release.Release) {
 		}
 	}
 	if r.Applied == nil || r.Applied.Fingerprint == "" {
-		r.cluster.Secrets.Suspect(key, slices.DeleteFunc(survey.Unvouched(stored.Config), r.written)...)
+		r.cluster.Secrets.Suspect(key, slices.DeleteFunc(adopt.MaybeSecret(r.Impl, stored.Config), r.written)...)
 	}
 }
 

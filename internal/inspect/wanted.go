@@ -9,21 +9,24 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"fleet/internal/addon"
 	"fleet/internal/chart"
+	"fleet/internal/check"
 	"fleet/internal/config"
 	"fleet/internal/diff"
-	"fleet/internal/guard"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
 	"fleet/internal/secret"
+	"fleet/internal/values"
 	"fleet/stacks/helmopts"
 )
 
 // Inspector holds what all the clusters of a run share.
 type Inspector struct {
+	Addons  addon.List
 	Charts  *chart.Store
 	Secrets *secret.Resolver
 	// Offline resolves no secret at all, not even a chart repository's password.
@@ -33,6 +36,7 @@ type Inspector struct {
 // Wanted is the release that the file asks for on one cluster.
 type Wanted struct {
 	*config.Addon
+	Impl     addon.Addon
 	Chart    *chart.Chart
 	Settings *config.Values
 	// Values and Extras hold placeholders for their secrets until Resolve.
@@ -80,8 +84,8 @@ func (i *Inspector) Want(ctx context.Context, a *config.Addon) (*Wanted, error) 
 	if err != nil {
 		return nil, err
 	}
-	w := &Wanted{Addon: a, Chart: loaded}
-	if w.Settings, err = a.Values(addon.Chart{Version: loaded.Version, Defaults: loaded.Defaults, Namespace: a.Helm.Namespace}); err != nil {
+	w := &Wanted{Addon: a, Impl: i.Addons.Of(a.Kind), Chart: loaded}
+	if w.Settings, err = a.Values(values.Chart{Version: loaded.Version, Defaults: loaded.Defaults, Namespace: a.Helm.Namespace}); err != nil {
 		return nil, err
 	}
 	var extras []map[string]any
@@ -178,7 +182,7 @@ func (w *Wanted) Change() string {
 }
 
 // CheckPolicies finds the mistakes in `allow` and `drift`, whose words config doesn't know.
-func CheckPolicies(fleet *config.Fleet) error {
+func CheckPolicies(fleet *config.Fleet, addons addon.List) error {
 	var problems config.Problems
 	seen := map[string]bool{}
 	note := func(origin config.Origin, message string) {
@@ -187,7 +191,7 @@ func CheckPolicies(fleet *config.Fleet) error {
 			problems = append(problems, config.Problem{Origin: origin, Message: message})
 		}
 	}
-	names := guard.Names()
+	names := slices.Sorted(maps.Keys(check.Severities(addons...)))
 	for _, cluster := range fleet.Clusters {
 		for _, a := range cluster.Addons {
 			for i, name := range a.Allow {

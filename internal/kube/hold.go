@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"fleet/internal/addon"
+	"fleet/internal/addon/spec"
 	"fleet/internal/plan"
 )
 
@@ -21,11 +21,11 @@ import (
 const holdAnnotation = "fleet/hold"
 
 // Holds returns the holds in force.
-func (c *Client) Holds(ctx context.Context, now time.Time) ([]plan.Hold, error) {
+func (c *Client) Holds(ctx context.Context, addons spec.Kinds, now time.Time) ([]plan.Hold, error) {
 	annotations, err := c.holdAnnotations(ctx)
 	var holds []plan.Hold
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
-		if hold := parseHold(key, annotations[key]); hold.Until.IsZero() || hold.Until.After(now) {
+		if hold := parseHold(addons, key, annotations[key]); hold.Until.IsZero() || hold.Until.After(now) {
 			holds = append(holds, hold)
 		}
 	}
@@ -45,9 +45,9 @@ func (c *Client) holdAnnotations(ctx context.Context) (map[string]string, error)
 }
 
 // parseHold errs towards holding: a misspelt add-on holds the whole cluster, and a misspelt time never ends.
-func parseHold(key, value string) plan.Hold {
+func parseHold(addons spec.Kinds, key, value string) plan.Hold {
 	hold := plan.Hold{Reason: value}
-	if held, ok := addon.Named(strings.TrimPrefix(key, holdAnnotation+".")); ok {
+	if held, ok := addons.Named(strings.TrimPrefix(key, holdAnnotation+".")); ok {
 		hold.Addon = held.Key
 	}
 	if rest, ok := strings.CutPrefix(value, "until "); ok {
@@ -75,11 +75,11 @@ func (c *Client) Hold(ctx context.Context, hold plan.Hold) error {
 }
 
 // Unhold lifts the hold on one add-on, or all holds for "". It tells whether there was any.
-func (c *Client) Unhold(ctx context.Context, addon string) (bool, error) {
+func (c *Client) Unhold(ctx context.Context, addons spec.Kinds, addon string) (bool, error) {
 	annotations, err := c.holdAnnotations(ctx)
 	lifted := map[string]*string{}
 	for key, value := range annotations {
-		if addon == "" || parseHold(key, value).Addon == addon {
+		if addon == "" || parseHold(addons, key, value).Addon == addon {
 			lifted[key] = nil
 		}
 	}

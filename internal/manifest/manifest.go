@@ -34,6 +34,9 @@ func (r Ref) GVK() schema.GroupVersionKind { return schema.FromAPIVersionAndKind
 // IsCRD tells whether the object is a CustomResourceDefinition.
 func (r Ref) IsCRD() bool { return r.Kind == "CustomResourceDefinition" }
 
+// Key is "Kind/name", by which the record and a stack know an object that goes beside a release.
+func (r Ref) Key() string { return r.Kind + "/" + r.Name }
+
 func (r Ref) String() string {
 	if r.Namespace == "" {
 		return r.Kind + " " + r.Name
@@ -198,4 +201,18 @@ func crdHead(text string) (string, bool) {
 	lines := "\n" + head + "\n"
 	return head, found && strings.Contains(lines, "\nkind: CustomResourceDefinition\n") &&
 		strings.Contains(lines, "\napiVersion:") && strings.Contains(lines, "\nmetadata:")
+}
+
+// StringsAt returns the strings of the map at a path in an object's content, or nil.
+func StringsAt(content map[string]any, path ...string) map[string]string {
+	found, _, _ := unstructured.NestedFieldNoCopy(content, path...)
+	fields, _ := found.(map[string]any)
+	if len(fields) == 0 {
+		return nil
+	}
+	texts := make(map[string]string, len(fields))
+	for key, field := range fields {
+		texts[key], _ = field.(string)
+	}
+	return texts
 }

@@ -4,15 +4,14 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fleet/internal/addon"
 	"fleet/internal/diff"
-	"fleet/internal/guard"
 	"fleet/internal/inspect"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
@@ -52,16 +51,10 @@ func restoreService(ctx context.Context, c *kube.Client, r *inspect.Release, ser
 }
 
 // mayMakeAnew fails unless a repair can delete an object and create it again with no loss:
-// it isn't where pods ask for DNS, and the API server would take the new one.
-func mayMakeAnew(ctx context.Context, c *kube.Client, at kube.Collection, drift inspect.Drift) error {
-	if addresses, _, _ := unstructured.NestedStringSlice(drift.Live.Object, "spec", "clusterIPs"); len(addresses) > 0 {
-		asked, err := guard.KubeletsAsk(ctx, c, addresses)
-		if err != nil {
-			return err
-		}
-		if asked {
-			return fmt.Errorf("it was kept: the kubelets send pods to its address, %s, for DNS; set service.clusterIP to that", addresses[0])
-		}
+// the add-on can do without it for a moment, and the API server would take the new one.
+func mayMakeAnew(ctx context.Context, c *kube.Client, a addon.Addon, at kube.Collection, drift inspect.Drift) error {
+	if err := a.MayRecreate(ctx, c, drift.Live); err != nil {
+		return err
 	}
 	if err := addressFree(ctx, c, at, drift.Wanted); err != nil {
 		return err
@@ -82,22 +75,12 @@ func holdsItsNodePort(err error) bool {
 	return invalid && strings.HasSuffix(cause.Field, ".nodePort")
 }
 
-func portNumbers(service *unstructured.Unstructured) (numbers []int64) {
-	ports, _, _ := unstructured.NestedSlice(service.Object, "spec", "ports")
-	for _, port := range ports {
-		fields, _ := port.(map[string]any)
-		number, _ := fields["port"].(int64)
-		numbers = append(numbers, number)
-	}
-	return numbers
-}
-
-// DNSAddresses adds to the recorded addresses, by name, those of the live Services that answer on port 53.
-func DNSAddresses(live kube.Live, recorded map[string][]string) map[string][]string {
+// KeptAddresses adds to the recorded addresses, by name, those of the live Services whose address the add-on keeps.
+func KeptAddresses(a addon.Addon, live kube.Live, recorded map[string][]string) map[string][]string {
 	addresses := map[string][]string{}
 	maps.Copy(addresses, recorded)
 	for ref, object := range live {
-		if ref.Kind == "Service" && object != nil && slices.Contains(portNumbers(object), 53) {
+		if ref.Kind == "Service" && object != nil && a.KeepsAddress(object) {
 			addresses[ref.Name], _, _ = unstructured.NestedStringSlice(object.Object, "spec", "clusterIPs")
 		}
 	}

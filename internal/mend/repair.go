@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fleet/internal/addon"
 	"fleet/internal/diff"
 	"fleet/internal/inspect"
 	"fleet/internal/kube"
@@ -32,7 +33,7 @@ func Irreparable(err error) bool {
 
 // Repair mends the drift that look finds, and looks again until there is none.
 // It notes in the record what the server made of each write, and the caller saves that.
-func Repair(ctx context.Context, c *kube.Client, namespace string, look func() ([]inspect.Drift, error)) error {
+func Repair(ctx context.Context, c *kube.Client, a addon.Addon, namespace string, look func() ([]inspect.Drift, error)) error {
 	for pass := 0; ; pass++ {
 		all, err := look()
 		if err != nil || len(all) == 0 {
@@ -43,7 +44,7 @@ func Repair(ctx context.Context, c *kube.Client, namespace string, look func() (
 		}
 		for _, drift := range all {
 			// A conflict means that the object has changed since the look, so the next pass decides.
-			if err := repair(ctx, c, namespace, drift); err != nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+			if err := repair(ctx, c, a, namespace, drift); err != nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
 				return fmt.Errorf("repairing %s: %w", drift.Object, err)
 			}
 		}
@@ -62,7 +63,7 @@ func summarise(all []inspect.Drift) string {
 	return plan.Some(names)
 }
 
-func repair(ctx context.Context, c *kube.Client, namespace string, drift inspect.Drift) error {
+func repair(ctx context.Context, c *kube.Client, a addon.Addon, namespace string, drift inspect.Drift) error {
 	at, err := c.Locate(ctx, drift.Object.Ref, namespace)
 	if err != nil {
 		return err
@@ -79,7 +80,7 @@ func repair(ctx context.Context, c *kube.Client, namespace string, drift inspect
 		return err
 	}
 	// Somebody made the object again with another address or role, which no patch can change.
-	if err := mayMakeAnew(ctx, c, at, drift); err != nil {
+	if err := mayMakeAnew(ctx, c, a, at, drift); err != nil {
 		return err
 	}
 	uid := drift.Live.GetUID()

@@ -50,8 +50,10 @@ type Shard struct {
 
 // Cluster is one cluster's part of a report.
 type Cluster struct {
-	Name string `json:"name"`
-	Env  string `json:"env"`
+	// Order has the add-ons' keys in the order in which they are drawn.
+	Order []string `json:"-"`
+	Name  string   `json:"name"`
+	Env   string   `json:"env"`
 	// Wave is the cluster's wave, where its environment has named waves.
 	Wave   string `json:"wave,omitempty"`
 	Result Result `json:"result"`

@@ -16,6 +16,7 @@ var noon = time.Date(2026, 3, 4, 12, 0, 0, 0, time.UTC)
 func draw(t testing.TB, r *plan.Report, f Format, s Style) string {
 	t.Helper()
 	var b strings.Builder
+	s.Addons = []string{"coredns", "certManager"}
 	require.NoError(t, Write(&b, r, f, s))
 	return b.String()
 }

@@ -2,10 +2,8 @@ package report
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
-	"fleet/internal/addon"
 	"fleet/internal/plan"
 )
 
@@ -18,20 +16,19 @@ type release struct {
 
 func releasesOf(c *plan.Cluster) []release {
 	var releases []release
-	for _, name := range slices.SortedFunc(maps.Keys(c.Addons), inInstallOrder) {
-		if a := c.Addons[name]; a != nil {
+	for name, a := range c.Addons {
+		if a != nil {
 			releases = append(releases, release{a, name, c})
 		}
 	}
+	slices.SortFunc(releases, inInstallOrder)
 	return releases
 }
 
-// inInstallOrder compares add-ons' names. One that this fleet doesn't know, from another's report, comes first.
-func inInstallOrder(a, b string) int {
-	place := func(name string) int {
-		return slices.IndexFunc(addon.All, func(kind *addon.Addon) bool { return kind.Key == name })
-	}
-	return cmp.Or(place(a)-place(b), cmp.Compare(a, b))
+// inInstallOrder compares by add-on. One that this fleet doesn't know, from another's report, comes first.
+func inInstallOrder(a, b release) int {
+	place := func(r release) int { return slices.Index(r.cluster.Order, r.addon) }
+	return cmp.Or(place(a)-place(b), cmp.Compare(a.addon, b.addon))
 }
 
 func allReleases(r *plan.Report) []release {
@@ -44,7 +41,7 @@ func allReleases(r *plan.Report) []release {
 
 func byAddon(releases []release) [][]release {
 	groups := groupBy(releases, func(r release) string { return r.addon })
-	slices.SortFunc(groups, func(a, b []release) int { return inInstallOrder(a[0].addon, b[0].addon) })
+	slices.SortFunc(groups, func(a, b []release) int { return inInstallOrder(a[0], b[0]) })
 	return groups
 }
 

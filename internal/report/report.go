@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"fleet/internal/plan"
@@ -75,12 +76,17 @@ func FormatOf(path string) (Format, error) {
 	return "", fmt.Errorf("can't tell the format of %q: end its name with one of %s", path, strings.Join(extensions, ", "))
 }
 
-// Write draws the report. Only Text looks at the style, and only Text leaves
+// Write draws the report. Only Text looks at the colour and the width, and only Text leaves
 // out r.Errors, which belong on stderr.
 func Write(w io.Writer, r *plan.Report, f Format, s Style) error {
+	ordered := *r
+	ordered.Clusters = slices.Clone(r.Clusters)
+	for i := range ordered.Clusters {
+		ordered.Clusters[i].Order = s.Addons
+	}
 	for _, known := range formats {
 		if known.name == f {
-			return known.write(w, r, s)
+			return known.write(w, &ordered, s)
 		}
 	}
 	return unknownFormat(string(f))

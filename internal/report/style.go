@@ -13,6 +13,8 @@ type Style struct {
 	Color bool
 	// Width is the terminal's, in columns. It is 0 where there is no terminal.
 	Width int
+	// Addons are the add-ons' keys, in the order in which every format lists them.
+	Addons []string
 }
 
 // tone is what a piece of text means, which a format may show by colour. Its

@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleet/internal/diff"
-	"fleet/internal/guard"
 	"fleet/internal/inspect"
 	"fleet/internal/kube"
 	"fleet/internal/mend"
 	"fleet/internal/plan"
+	"fleet/internal/probe"
 	"fleet/stacks/helmopts"
 )
 
@@ -234,9 +234,9 @@ func (a *application) before(ctx context.Context, w *work, audit plan.Audit) err
 }
 
 // watch stops the engine when a new pod fails, or when ctx's deadline comes before Helm has finished.
-func (a *application) watch(ctx context.Context, w *work, target guard.Target, patience time.Duration) {
+func (a *application) watch(ctx context.Context, w *work, target probe.Target, patience time.Duration) {
 	if w.Awaited() {
-		if err := guard.Watch(ctx, a.cluster.Client, target, w.Target.Hooks); err != nil {
+		if err := probe.Watch(ctx, a.cluster.Client, target, w.Target.Hooks); err != nil {
 			a.abort(unhealthy(err))
 			return
 		}

@@ -7,22 +7,27 @@ import (
 	"slices"
 	"strings"
 
-	"fleet/internal/guard"
+	"fleet/internal/check"
 	"fleet/internal/inspect"
 	"fleet/internal/kube"
 	"fleet/internal/plan"
 )
 
-// Losses are what the user accepts that Destroy takes with it.
-type Losses struct{ DNS, Certificates bool }
+// Loss is a finding that stops Destroy, and the flag by which the user accepts it.
+type Loss struct {
+	Flag     string
+	Accepted bool
+}
 
-// allow names the findings that they waive.
+// Losses are keyed by the finding's name.
+type Losses map[string]*Loss
+
+// allow names the findings that the user has accepted.
 func (l Losses) allow() (names []string) {
-	if l.DNS {
-		names = append(names, guard.RemovesDNS)
-	}
-	if l.Certificates {
-		names = append(names, guard.DeletesCertificates)
+	for name, loss := range l {
+		if loss.Accepted {
+			names = append(names, name)
+		}
 	}
 	return names
 }
@@ -73,7 +78,6 @@ func (r *Run) halfDestroyed(cluster *inspect.Cluster) bool {
 }
 
 func planDestroy(ctx context.Context, t *task, cluster *inspect.Cluster, accepted Losses) (doomed []*inspect.Release, err error) {
-	flags := map[string]string{guard.RemovesDNS: "--remove-dns", guard.DeletesCertificates: "--delete-certificates"}
 	var obstacles []string
 	for _, release := range cluster.Releases {
 		key := release.Addon.Kind.Key
@@ -95,11 +99,13 @@ func planDestroy(ctx context.Context, t *task, cluster *inspect.Cluster, accepte
 		if err != nil {
 			return nil, err
 		}
-		if row.Findings, err = guard.Removal(ctx, cluster.Client, key, release.Namespace, objects); err != nil {
+		if row.Findings, err = check.Removal(ctx, cluster.Client, check.Release{Addon: release.Impl, Namespace: release.Namespace, Deployed: objects}); err != nil {
 			return nil, err
 		}
 		for i, finding := range row.Findings {
-			row.Findings[i].Fix = "pass " + flags[finding.Name] + " if that is what you want"
+			if loss := accepted[finding.Name]; loss != nil {
+				row.Findings[i].Fix = "pass --" + loss.Flag + " if that is what you want"
+			}
 			if row.Findings[i].Waived = slices.Contains(accepted.allow(), finding.Name); row.Findings[i].Blocks() {
 				obstacles = append(obstacles, fmt.Sprintf("%s: %s; %s", key, finding.Cause, row.Findings[i].Fix))
 			}

@@ -28,7 +28,7 @@ func (s *session) finishExtras(ctx context.Context, w *work) error {
 	if len(w.Wanted.Extras) == 0 {
 		return nil
 	}
-	err := mend.Repair(ctx, s.cluster.Client, w.Namespace, func() ([]inspect.Drift, error) {
+	err := mend.Repair(ctx, s.cluster.Client, w.Release.Impl, w.Namespace, func() ([]inspect.Drift, error) {
 		drift, err := w.ExtrasDrift(ctx)
 		return onlyOwn(w.Release, drift), err
 	})

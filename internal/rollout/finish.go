@@ -12,12 +12,12 @@ import (
 
 	"fleet/internal/chart"
 	"fleet/internal/diff"
-	"fleet/internal/guard"
 	"fleet/internal/inspect"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
 	"fleet/internal/mend"
 	"fleet/internal/plan"
+	"fleet/internal/probe"
 )
 
 // errUnhealthy marks a rollout that didn't finish or a probe that failed, as opposed to one that couldn't be made.
@@ -81,13 +81,13 @@ func (s *session) probe(ctx context.Context, r *inspect.Release, objects manifes
 	}
 	s.step(r, "waiting for the rollout and probing")
 	target := r.Probe(objects)
-	if target.Patient = how.patient; r.Applied.Audit.Action == plan.Rollback {
+	if target.Recovering = how.patient; r.Applied.Audit.Action == plan.Rollback {
 		target.Names, target.Issue = nil, false // the file's probes may ask for what only the undone change gave
 	}
 	waitCtx, cancel := context.WithTimeout(ctx, how.patience)
 	defer cancel()
-	err := guard.Verify(waitCtx, s.cluster.Client, target)
-	if err == nil || errors.Is(err, guard.ErrUnchecked) {
+	err := probe.Verify(waitCtx, s.cluster.Client, target)
+	if err == nil || errors.Is(err, probe.ErrUnchecked) {
 		return err
 	}
 	r.Applied.Probed = false
@@ -96,7 +96,7 @@ func (s *session) probe(ctx context.Context, r *inspect.Release, objects manifes
 
 func (s *session) repair(ctx context.Context, r *inspect.Release, objects manifest.Set, leftovers bool, filter driftFilter) error {
 	var live kube.Live
-	err := mend.Repair(ctx, s.cluster.Client, r.Namespace, func() (drift []inspect.Drift, err error) {
+	err := mend.Repair(ctx, s.cluster.Client, r.Impl, r.Namespace, func() (drift []inspect.Drift, err error) {
 		live, drift, err = r.FindDrift(ctx, objects, leftovers)
 		if err == nil && filter != nil {
 			drift, err = filter(drift)
@@ -104,7 +104,7 @@ func (s *session) repair(ctx context.Context, r *inspect.Release, objects manife
 		return onlyOwn(r, drift), err
 	})
 	if err == nil {
-		r.Entry.ServiceIPs = mend.DNSAddresses(live, r.Entry.ServiceIPs)
+		r.Entry.ServiceIPs = mend.KeptAddresses(r.Impl, live, r.Entry.ServiceIPs)
 	}
 	return err
 }

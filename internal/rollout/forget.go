@@ -55,7 +55,7 @@ func (r *Run) forget(ctx context.Context, t *task) error {
 		return r.Engine.Remove(ctx, t.Name)
 	}
 	return r.locked(ctx, t, func(ctx context.Context, client *kube.Client) error {
-		holds, err := client.Holds(ctx, time.Now())
+		holds, err := client.Holds(ctx, r.Inspector.Addons.Kinds(), time.Now())
 		if err != nil {
 			return err
 		}

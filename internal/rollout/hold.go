@@ -20,7 +20,9 @@ func (r *Run) Hold(ctx context.Context, hold plan.Hold) error {
 
 // Unhold lifts the holds on the run's add-ons, or all of them.
 func (r *Run) Unhold(ctx context.Context) error {
-	return r.changeHolds(ctx, func(client *kube.Client, addon string) (bool, error) { return client.Unhold(ctx, addon) })
+	return r.changeHolds(ctx, func(client *kube.Client, addon string) (bool, error) {
+		return client.Unhold(ctx, r.Inspector.Addons.Kinds(), addon)
+	})
 }
 
 // changeHolds needs neither the state nor the Lease: it must work at 3 a.m., with both out of reach.
@@ -51,7 +53,7 @@ func (r *Run) changeHolds(ctx context.Context, change func(client *kube.Client, 
 			}
 		}
 		var err error
-		if t.row.Holds, err = subject.Client.Holds(ctx, time.Now()); len(t.row.Holds) == 0 {
+		if t.row.Holds, err = subject.Client.Holds(ctx, r.Inspector.Addons.Kinds(), time.Now()); len(t.row.Holds) == 0 {
 			t.row.Reason = "nothing is held"
 		}
 		return err

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"fleet/internal/guard"
 	"fleet/internal/inspect"
 	"fleet/internal/plan"
+	"fleet/internal/probe"
 )
 
 // Preview says what more a preview does.
@@ -54,7 +54,7 @@ func (r *Run) Status(ctx context.Context) error {
 					return err
 				}
 			}
-			health, err := guard.Health(cluster.WithSecrets(ctx), cluster.Client, w.Probe(w.Deployed), live, time.Now())
+			health, err := probe.Health(cluster.WithSecrets(ctx), cluster.Client, w.Probe(w.Deployed), live, time.Now())
 			if err != nil {
 				return err
 			}

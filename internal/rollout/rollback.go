@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"fleet/internal/guard"
 	"fleet/internal/inspect"
 	"fleet/internal/kube"
 	"fleet/internal/mend"
 	"fleet/internal/plan"
+	"fleet/internal/probe"
 	"fleet/stacks/helmopts"
 )
 
@@ -53,12 +53,12 @@ func (s *session) recover(ctx context.Context, w *work, cause error, verdict boo
 
 // undoInstall uninstalls a first install that has failed, as atomic asks, and adds to cause what came of that.
 func (s *session) undoInstall(ctx context.Context, w *work, cause error) error {
-	serving, err := w.ServesDNS(ctx, w.Wanted.Allow)
+	use, err := w.InUse(ctx, w.Wanted.Allow)
 	if err != nil {
 		return errors.Join(cause, err)
 	}
-	if serving {
-		return fmt.Errorf("%w; atomic is set, but the release was kept: it already serves the cluster's DNS", cause)
+	if use != "" {
+		return fmt.Errorf("%w; atomic is set, but the release was kept: %s", cause, use)
 	}
 	kept, err := s.uninstall(ctx, w.Release, w.Wanted.Allow)
 	if err != nil {
@@ -124,7 +124,7 @@ func (r *Run) Rollback(ctx context.Context, hold plan.Hold) error {
 			if err != nil {
 				return err
 			}
-			guard.Needs(release.Probe(objects), t.needs)
+			probe.Needs(release.Probe(objects), t.needs)
 			t.upkeep, t.row.Result = true, plan.ResultPending
 		}
 		return err

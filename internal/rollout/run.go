@@ -103,7 +103,7 @@ func (r *Run) newTask(cluster *config.Cluster, row *plan.Cluster) *task {
 		row.Wave = cluster.Wave.Name
 	}
 	t := &task{Cluster: cluster, row: row, outcome: plan.Unchecked, revisions: map[string]int{}}
-	t.subject = inspect.Subject{Fleet: r.Fleet.Name, Name: cluster.Name, Secrets: r.Inspector.Secrets.Fork(), Addons: r.addons(cluster)}
+	t.subject = inspect.Subject{Known: r.Inspector.Addons, Fleet: r.Fleet.Name, Name: cluster.Name, Secrets: r.Inspector.Secrets.Fork(), Addons: r.addons(cluster)}
 	for _, a := range cluster.Addons {
 		if r.covers(a) && a.Enabled && a.OutOfScope != "" {
 			row.Addons[a.Kind.Key] = &plan.Addon{Skipped: a.OutOfScope}

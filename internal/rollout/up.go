@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"fleet/internal/config"
-	"fleet/internal/guard"
 	"fleet/internal/inspect"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
+	"fleet/internal/probe"
 )
 
 // lastWave is what --wave calls the clusters that no named wave took.
@@ -139,7 +139,7 @@ func needsOf(ctx context.Context, cluster *inspect.Cluster, all []*work) (*kube.
 			return nil, err
 		}
 		if w.Awaited() {
-			guard.Needs(w.Probe(w.Target.Objects), needs)
+			probe.Needs(w.Probe(w.Target.Objects), needs)
 		}
 	}
 	return needs, nil

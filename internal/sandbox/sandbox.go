@@ -27,8 +27,10 @@ import (
 const (
 	// TagNeverReady runs but never becomes ready; a Job never finishes.
 	TagNeverReady = node.TagNeverReady
-	// TagNoSuchImage gives ErrImagePull, then ImagePullBackOff.
+	// TagNoSuchImage gives ErrImagePull, then ImagePullBackOff. The pod's start is backdated by a minute.
 	TagNoSuchImage = node.TagNoSuchImage
+	// TagFlakyPull fails the first pull in the same way, and the retry a few seconds later works.
+	TagFlakyPull = node.TagFlakyPull
 	// TagCrashLoop gives CrashLoopBackOff.
 	TagCrashLoop = node.TagCrashLoop
 	// TagWebhookDown makes cert-manager's webhook refuse connections although its pod is ready.

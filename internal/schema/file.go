@@ -5,7 +5,6 @@ import (
 	"reflect"
 	"strings"
 
-	"fleet/internal/addon"
 	"fleet/internal/config"
 	"fleet/internal/secret"
 	"fleet/stacks/helmopts"
@@ -169,7 +168,7 @@ func choices(f field) []any {
 // addons joins each add-on's settings with the keys that every add-on has.
 func (w fileWriter) addons() *node {
 	addons := w.object(nil, place{})
-	for _, a := range addon.All {
+	for _, a := range w.source.addons {
 		entry := w.object(w.fields(a.Settings), place{templates: true, secrets: true, layered: true})
 		for _, f := range w.fields(reflect.TypeFor[config.AddonPolicy]()) {
 			entry.Properties[f.key] = w.property(f, place{templates: true, layered: true})

@@ -10,13 +10,13 @@ import (
 	"errors"
 	"reflect"
 
-	"fleet/internal/addon"
+	"fleet/internal/addon/spec"
 	"fleet/stacks/helmopts"
 )
 
 // Generate returns each generated file by its path within the checkout at root.
-func Generate(root string) (map[string][]byte, error) {
-	src := &source{root: root}
+func Generate(root string, addons spec.Kinds) (map[string][]byte, error) {
+	src := &source{root: root, addons: addons}
 	file, fileErr := encode(fileSchema(src))
 	report, reportErr := encode(reportSchema(src))
 	files := map[string][]byte{
@@ -24,7 +24,7 @@ func Generate(root string) (map[string][]byte, error) {
 		"report.schema.json":    report,
 		"docs/settings-helm.md": referencePage(src, "Helm options", "addons.ADDON.helmOptions", reflect.TypeFor[helmopts.Options]()),
 	}
-	for _, a := range addon.All {
+	for _, a := range addons {
 		files["docs/settings-"+a.Chart+".md"] = referencePage(src, "Settings of "+a.Chart, "addons."+a.Key, a.Settings)
 	}
 	return files, errors.Join(src.err, fileErr, reportErr)

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"fleet"
-	"fleet/internal/addon"
+	"fleet/internal/addon/builtin"
 	"fleet/internal/charttest"
 	"fleet/internal/config"
 	"fleet/internal/plan"
@@ -24,7 +24,7 @@ import (
 const root = "../.."
 
 func TestGeneratedFilesAreFresh(t *testing.T) {
-	files, err := Generate(root)
+	files, err := Generate(root, builtin.List().Kinds())
 	require.NoError(t, err)
 	for name, want := range files {
 		committed, err := os.ReadFile(filepath.Join(root, name))
@@ -34,7 +34,7 @@ func TestGeneratedFilesAreFresh(t *testing.T) {
 }
 
 func TestEverySettingIsDescribed(t *testing.T) {
-	schema := fileSchema(&source{root: root})
+	schema := fileSchema(&source{root: root, addons: builtin.List().Kinds()})
 	for name, definition := range schema.Definitions {
 		if strings.Contains(name, ".v1.") || strings.Contains(name, ".v2.") {
 			continue // Kubernetes describes its own
@@ -68,7 +68,7 @@ func TestTheSchemaAndFleetAgree(t *testing.T) {
 	good, err := os.ReadFile("testdata/fleet.yaml")
 	require.NoError(t, err)
 	require.NoError(t, check(good))
-	_, err = config.Load("testdata/fleet.yaml")
+	_, err = config.Load("testdata/fleet.yaml", builtin.List().Kinds())
 	require.NoError(t, err)
 
 	for right, wrong := range map[string]string{
@@ -92,14 +92,14 @@ func TestTheSchemaAndFleetAgree(t *testing.T) {
 		assert.Error(t, check(bad), "the schema takes %q", wrong)
 		path := filepath.Join(t.TempDir(), "fleet.yaml")
 		require.NoError(t, os.WriteFile(path, bad, 0o600))
-		_, err := config.Load(path)
+		_, err := config.Load(path, builtin.List().Kinds())
 		assert.Error(t, err, "fleet takes %q", wrong)
 	}
 }
 
 func TestTheSchemaTakesPastedValues(t *testing.T) {
 	check := checker(t, fleet.FileSchema)
-	for _, a := range addon.All {
+	for _, a := range builtin.List().Kinds() {
 		chart, err := loader.Load(charttest.Official(t, a.Chart, a.Version))
 		require.NoError(t, err)
 		file, err := json.Marshal(map[string]any{"apiVersion": config.APIVersion, "name": "acme", "addons": map[string]any{a.Key: chart.Values}})

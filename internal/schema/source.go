@@ -12,11 +12,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"fleet/internal/addon/spec"
 )
 
 // source reads what reflection can't see of fleet's own types: comments and constants.
 type source struct {
-	root string
+	root   string
+	addons spec.Kinds
 	// packages is keyed by import path.
 	packages map[string]declarations
 	err      error

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"fleet/internal/addon/translate"
+	"fleet/stacks/podopts"
 )
 
 // Pod holds what the controller, the webhook, the CA injector and the start-up check all have.
@@ -72,13 +73,13 @@ type Workload struct {
 }
 
 // Probe holds a probe's switch and its five numbers.
-type Probe = translate.Probe
+type Probe = podopts.Probe
 
 // ProbeTimings are a probe's five numbers.
-type ProbeTimings = translate.ProbeTimings
+type ProbeTimings = podopts.ProbeTimings
 
 // PullSecret is the name of a Secret with registry credentials.
-type PullSecret = translate.PullSecret
+type PullSecret = podopts.PullSecret
 
 // Image is a container image.
 type Image struct {

@@ -2,147 +2,26 @@
 package coredns
 
 import (
-	"cmp"
 	"reflect"
-	"sync"
 
+	"fleet/internal/addon/coredns/chartvalues"
 	"fleet/internal/addon/translate"
-	"fleet/internal/values"
 )
 
 // The release and the chart that are used unless helmOptions name others.
 const (
-	Release   = "coredns"
-	Namespace = "kube-system"
-	Chart     = "coredns"
-	Repo      = "https://coredns.github.io/helm"
-	Version   = "1.46.2"
+	Release   = chartvalues.Release
+	Namespace = chartvalues.Namespace
+	Chart     = chartvalues.Chart
+	Repo      = chartvalues.Repo
+	Version   = chartvalues.Version
 )
+
+var kind = chartvalues.Kind(reflect.TypeFor[Settings]())
 
 // Values returns the chart's values: fleet's default, HelmOptions' files and raw
 // values, and the translated settings. It fails on a setting that fleet refuses.
 func (s Settings) Values() (map[string]any, error) {
-	merged, err := translate.Layers(s, s.HelmOptions, Defaults(), Respell)
-	if err != nil {
-		return nil, err
-	}
-	final, _, problems := Finish(merged, values.Chart{
-		Version:   translate.Pinned(s.HelmOptions, Version),
-		Namespace: cmp.Or(s.HelmOptions.Namespace, Namespace),
-	})
-	if len(problems) > 0 {
-		return nil, values.Join(problems)
-	}
-	return final.Any().(map[string]any), nil
-}
-
-// Defaults is the lowest layer. With the chart's single replica, every restart is an outage.
-func Defaults() *values.Node {
-	return translate.Typed(values.FromAny(map[string]any{"replicaCount": 2}, values.Origin{}))
-}
-
-// Respell turns one layer's typed settings into the chart's spelling.
-func Respell(typed *values.Node) (*values.Node, []values.Problem) {
-	d := translate.Layer(typed)
-	d.Rename("rbac.name", "serviceAccount.name")
-	d.RefuseOther("rbac.pspEnable", false, "PodSecurityPolicy left Kubernetes in 1.25; remove it, and use podSecurityContext and securityContext")
-	d.PullSecrets("image.pullSecrets")
-	d.PullSecrets("autoscaler.image.pullSecrets")
-	d.FixedProbes("livenessProbe", "readinessProbe", "autoscaler.livenessProbe")
-	respellHPA(d)
-	checkSecretMounts(d)
-	checkZoneFileNames(d)
-	return d.Values, d.Problems
-}
-
-var spans = sync.OnceValue(func() []translate.Span { return translate.Spans(reflect.TypeFor[Settings]()) })
-
-// Finish turns the merged layers into the chart's values. CoreDNS has no objects beside its release.
-func Finish(merged *values.Node, chart values.Chart) (final *values.Node, extras []*values.Node, problems []values.Problem) {
-	atHand := chart.Defaults != nil
-	if !atHand {
-		chart.Defaults = assumedDefaults()
-	}
-	d := translate.Merged(merged, chart)
-	if atHand {
-		d.DropIdleNulls()
-	}
-	d.RefuseLacking(spans())
-	refuseTwoAutoscalers(d)
-	if monitor := d.Get("prometheus.monitor.enabled"); monitor.IsTyped() && monitor.Truthy() && !d.Get("prometheus.service.enabled").IsSet() {
-		d.Set("prometheus.service.enabled", monitor)
-	}
-	finishServers(d)
-	checkZoneFilesServed(d)
-	if registry := d.Registry(); registry != nil {
-		for _, path := range []string{"image.repository", "autoscaler.image.repository"} {
-			if image := d.Effective(path); image != nil {
-				d.Set(path, d.Mirrored(registry, image, path))
-			}
-		}
-		d.MirrorContainers(registry, "extraContainers", "initContainers", "autoscaler.extraContainers")
-	}
-	return d.Values, nil, d.Problems
-}
-
-func respellHPA(d *translate.Draft) {
-	if metrics := d.Get("hpa.metrics"); metrics.Is(values.Map) {
-		d.Set("hpa.metrics", translate.From(metrics, []any{metrics}))
-	}
-	// Go's HorizontalPodAutoscalerSpec writes these two even when they are unset.
-	if target := d.Get("autoscaling.scaleTargetRef"); translate.AsksFor(target) {
-		d.Refuse(target, "autoscaling.scaleTargetRef", "the chart always scales its own Deployment; remove it, and use deployment.name for another name")
-	}
-	spec := d.Take("autoscaling").Without([]string{"scaleTargetRef"})
-	if spec.Get("maxReplicas").Text() == "0" {
-		spec = spec.Without([]string{"maxReplicas"})
-	}
-	switch {
-	case spec.Is(values.Map):
-		d.Add("hpa", spec.With([]string{"enabled"}, translate.From(spec, true)), "autoscaling")
-	case spec.Is(values.Null) && d.Get("hpa.enabled") == nil:
-		d.Set("hpa.enabled", translate.From(spec, false))
-	}
-}
-
-func refuseTwoAutoscalers(d *translate.Draft) {
-	hpa, proportional := d.Get("hpa.enabled"), d.Get("autoscaler.enabled")
-	if hpa.Truthy() && proportional.Truthy() && (hpa.Typed || proportional.Typed) {
-		d.Refuse(hpa, "hpa.enabled", "hpa (or autoscaling) and autoscaler are both enabled, and then the chart creates neither; set hpa.enabled or autoscaler.enabled to false")
-	}
-}
-
-func checkSecretMounts(d *translate.Draft) {
-	for i, mount := range d.Get("extraSecrets").Elements() {
-		for _, key := range mount.Keys() {
-			if key != "name" && key != "mountPath" && key != "defaultMode" && mount.Get(key).IsSet() {
-				d.Refuse(mount.Get(key), "extraSecrets"+values.Index(i)+"."+key, "the chart reads only name, mountPath and defaultMode here; use extraVolumes and extraVolumeMounts")
-			}
-		}
-	}
-}
-
-// assumedDefaults stands in for the chart's values.yaml in Go programs, which have
-// no chart at hand. It holds only what the translations start from.
-func assumedDefaults() map[string]any {
-	return map[string]any{
-		"image":      map[string]any{"repository": "coredns/coredns"},
-		"autoscaler": map[string]any{"image": map[string]any{"repository": "registry.k8s.io/cpa/cluster-proportional-autoscaler"}},
-		"servers": []any{map[string]any{
-			"zones": []any{map[string]any{"zone": ".", "use_tcp": true}},
-			"port":  dnsPort,
-			"plugins": []any{
-				map[string]any{"name": "errors"},
-				map[string]any{"name": "health", "configBlock": "lameduck 10s"},
-				map[string]any{"name": "ready"},
-				map[string]any{"name": "kubernetes", "parameters": "cluster.local " + reverseZones, "configBlock": "pods insecure\nfallthrough " + reverseZones + "\nttl 30"},
-				map[string]any{"name": "prometheus", "parameters": metricsAddress},
-				map[string]any{"name": "forward", "parameters": ". /etc/resolv.conf"},
-				map[string]any{"name": "cache", "parameters": 30},
-				map[string]any{"name": "loop"},
-				map[string]any{"name": "reload"},
-				map[string]any{"name": "loadbalance"},
-			},
-		}},
-	}
+	chartValues, _, err := translate.Program(kind, s, s.HelmOptions)
+	return chartValues, err
 }

@@ -7,8 +7,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"fleet/internal/addon/translate"
 	"fleet/stacks/helmopts"
+	"fleet/stacks/podopts"
 )
 
 // Settings are CoreDNS's typed settings. What is left unset keeps the chart's default.
@@ -114,13 +114,13 @@ type Settings struct {
 }
 
 // Probe holds a probe's switch and its five numbers.
-type Probe = translate.Probe
+type Probe = podopts.Probe
 
 // ProbeTimings are a probe's five numbers.
-type ProbeTimings = translate.ProbeTimings
+type ProbeTimings = podopts.ProbeTimings
 
 // PullSecret is the name of a Secret with registry credentials.
-type PullSecret = translate.PullSecret
+type PullSecret = podopts.PullSecret
 
 // Server is one server block of the Corefile.
 type Server struct {

@@ -10,17 +10,26 @@ import (
 )
 
 // Validate returns every refusal as one error.
-func (o Options) Validate() error { return values.Join(o.Problems()) }
+func (o Options) Validate() error {
+	var all []values.Problem
+	for _, p := range o.Problems() {
+		all = append(all, values.Problem{Path: p.Path, Message: p.Message})
+	}
+	return values.Join(all)
+}
+
+// Problem is an option that fleet refuses, and why.
+type Problem struct{ Path, Message string }
 
 // Problems lists the options that fleet refuses, each by its dotted path within helmOptions.
 // Some concern two options, so ask once the layers are merged.
-func (o Options) Problems() []values.Problem {
+func (o Options) Problems() []Problem {
 	const (
 		output  = "is an output of a release and can't be set; remove it, and use `fleet render` to see the manifests"
 		history = "would make the result depend on earlier revisions and not on the file; remove it, and write the values that you want to keep"
 	)
 	repo := o.RepositoryOpts
-	var problems []values.Problem
+	var problems []Problem
 	for _, rule := range []struct {
 		broken        bool
 		path, message string
@@ -37,7 +46,7 @@ func (o Options) Problems() []values.Problem {
 		{repo.KeyFile != "" && repo.CertFile == "", "repositoryOpts.keyFile", "needs repositoryOpts.certFile too"},
 	} {
 		if rule.broken {
-			problems = append(problems, values.Problem{Path: rule.path, Message: rule.message})
+			problems = append(problems, Problem{Path: rule.path, Message: rule.message})
 		}
 	}
 	return problems

@@ -14,12 +14,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"fleet/internal/adopt/layouts"
 	"fleet/internal/fleettest"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
 	"fleet/internal/sandbox"
-	"fleet/internal/survey/layouts"
 )
 
 // grant applies a file of examples/rbac as its comment says, and returns its account's token.

@@ -15,9 +15,10 @@ import (
 	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/chart/loader"
 
+	"fleet/internal/addon/builtin"
+	"fleet/internal/adopt/layouts"
 	"fleet/internal/config"
 	"fleet/internal/fleettest"
-	"fleet/internal/survey/layouts"
 )
 
 // example returns a copy of a fleet in examples/, with its charts vendored.
@@ -118,7 +119,7 @@ func TestMultiRegionSaysEachThingOnce(t *testing.T) {
 	}
 	assert.Equal(t, 120, entries)
 
-	fleet, err := config.Load(filepath.Join(fleettest.Root(), "examples", "multi-region", "fleet.yaml"))
+	fleet, err := config.Load(filepath.Join(fleettest.Root(), "examples", "multi-region", "fleet.yaml"), builtin.List().Kinds())
 	require.NoError(t, err)
 	regions, distributions := map[string]bool{}, map[string]bool{}
 	for _, cluster := range fleet.Clusters {

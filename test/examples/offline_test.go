@@ -17,7 +17,8 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 	"sigs.k8s.io/yaml"
 
-	"fleet/internal/addon"
+	"fleet/internal/addon/builtin"
+	"fleet/internal/addon/spec"
 	"fleet/internal/chart"
 	"fleet/internal/charttest"
 	"fleet/internal/config"
@@ -43,7 +44,7 @@ func newProject(t *testing.T, charts fleettest.Charts) *fleettest.Project {
 // vendor does what `fleet charts vendor` would, with the test's charts in place of every remote one.
 func vendor(p *fleettest.Project, charts fleettest.Charts) {
 	t := p.T
-	fleet, err := config.Load(p.Path("fleet.yaml"))
+	fleet, err := config.Load(p.Path("fleet.yaml"), builtin.List().Kinds())
 	require.NoError(t, err)
 	var entries []chart.Locked
 	seen := map[chart.Locked]bool{}
@@ -67,7 +68,7 @@ func vendor(p *fleettest.Project, charts fleettest.Charts) {
 
 // archiveFor puts a chart that answers a version or a range into the project: the
 // official one where the tests have it, and else the project's own under that version.
-func archiveFor(p *fleettest.Project, charts fleettest.Charts, kind *addon.Addon, requested string) (version, file string) {
+func archiveFor(p *fleettest.Project, charts fleettest.Charts, kind *spec.Kind, requested string) (version, file string) {
 	t, known := p.T, officialVersions[kind.Chart]
 	version = kind.Version
 	if wanted, err := semver.NewConstraint(requested); err == nil {
@@ -113,7 +114,7 @@ func supplyFiles(p *fleettest.Project, key string, node any) {
 			p.WriteFile(node, "#!/bin/sh\ncat\n")
 			require.NoError(p.T, os.Chmod(p.Path(node), 0o700))
 		case "chart":
-			for _, kind := range addon.All {
+			for _, kind := range builtin.List().Kinds() {
 				if node != kind.Chart && filepath.Base(node) == kind.Chart {
 					require.NoError(p.T, os.CopyFS(p.Path(node), os.DirFS(p.Path("charts/"+kind.Chart))))
 				}

@@ -18,11 +18,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/types"
 
+	"fleet/internal/adopt/layouts"
 	"fleet/internal/fleettest"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
 	"fleet/internal/sandbox"
-	"fleet/internal/survey/layouts"
 )
 
 // operation is a command to kill.

@@ -23,10 +23,10 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 
+	"fleet/internal/adopt/layouts"
 	"fleet/internal/fleettest"
 	"fleet/internal/kube"
 	"fleet/internal/plan"
-	"fleet/internal/survey/layouts"
 )
 
 // mutator is a mutating webhook on loopback, whose policy a test can change.

@@ -9,10 +9,10 @@ import (
 	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/chart/loader"
 
+	"fleet/internal/adopt/layouts"
 	"fleet/internal/fleettest"
 	"fleet/internal/plan"
 	"fleet/internal/sandbox"
-	"fleet/internal/survey/layouts"
 )
 
 // paste makes the suggestion the file's settings, with more as a layer above them.

@@ -16,10 +16,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"fleet/internal/adopt/layouts"
 	"fleet/internal/fleettest"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
-	"fleet/internal/survey/layouts"
 )
 
 // certsOnly is a file's addons with only cert-manager, which has these settings.

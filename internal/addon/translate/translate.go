@@ -215,3 +215,16 @@ func (d *Draft) FixedProbes(paths ...string) {
 		}
 	}
 }
+
+// Verbatim is the translator of an add-on whose settings are spelled as its chart's values are.
+type Verbatim struct{}
+
+// SettingsToValues changes no setting.
+func (Verbatim) SettingsToValues(typed *values.Node) (*values.Node, []values.Problem) {
+	return Typed(typed), nil
+}
+
+// ValuesToRelease changes no value, and has no objects.
+func (Verbatim) ValuesToRelease(merged *values.Node, chart values.Chart) (*values.Node, []*values.Node, []values.Problem) {
+	return Merged(merged, chart).Values, nil, nil
+}

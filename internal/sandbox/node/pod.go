@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -17,11 +18,19 @@ import (
 const (
 	TagNeverReady  = "never-ready"
 	TagNoSuchImage = "no-such-image"
+	TagFlakyPull   = "flaky-pull"
 	TagCrashLoop   = "crash-loop"
 	TagWebhookDown = "webhook-down"
 )
 
 const crashLoopMessage = "simulated crash: the image's tag contains " + TagCrashLoop
+
+const (
+	// pullBackOff is how long the retry of a flaky pull takes to come. A kubelet takes 10s.
+	pullBackOff = 3 * time.Second
+	// failingFor backdates a pod whose image doesn't exist, as if the kubelet had been retrying for that long.
+	failingFor = time.Minute
+)
 
 // syncPod takes a pod one step: binds it, reports its status, or completes its deletion.
 func (n *Node) syncPod(ctx context.Context, pod *corev1.Pod) error {
@@ -57,6 +66,13 @@ func (n *Node) setStatus(ctx context.Context, pod *corev1.Pod) (err error) {
 	status := &pod.Status
 	if status.PodIP == "" {
 		status.HostIP, status.PodIP, status.StartTime = nodeIP, nodeIP, new(metav1.Now())
+		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+			if tagged(container, TagNoSuchImage) {
+				status.StartTime = new(metav1.NewTime(time.Now().Add(-failingFor)))
+			} else if tagged(container, TagFlakyPull) {
+				time.AfterFunc(pullBackOff, n.wake)
+			}
+		}
 		if !pod.Spec.HostNetwork {
 			status.PodIP = n.nextIP()
 		}
@@ -98,7 +114,7 @@ func simulate(pod *corev1.Pod, container corev1.Container, finishes bool) corev1
 	status := corev1.ContainerStatus{Name: container.Name, Image: container.Image}
 	start := pod.CreationTimestamp
 	switch {
-	case tagged(container, TagNoSuchImage):
+	case tagged(container, TagNoSuchImage), tagged(container, TagFlakyPull) && time.Since(pod.Status.StartTime.Time) < pullBackOff:
 		status.State = waiting("ErrImagePull", fmt.Sprintf("failed to pull image %q: not found", container.Image))
 		if len(pod.Status.ContainerStatuses) > 0 {
 			status.State = waiting("ImagePullBackOff", fmt.Sprintf("Back-off pulling image %q: not found", container.Image))

@@ -6,12 +6,13 @@ import (
 	"os"
 	"path/filepath"
 
+	"fleet/internal/addon/builtin"
 	"fleet/internal/schema"
 )
 
 func main() {
 	const root = "../.."
-	files, err := schema.Generate(root)
+	files, err := schema.Generate(root, builtin.List().Kinds())
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -1,0 +1,63 @@
+package addon
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleet/internal/addon/spec"
+	"fleet/internal/adopt"
+	"fleet/internal/check"
+	"fleet/internal/kube"
+	"fleet/internal/manifest"
+	"fleet/internal/plan"
+	"fleet/internal/probe"
+)
+
+// Default is an add-on that gets only what fleet does for any chart.
+type Default struct{ Spec *spec.Kind }
+
+// Kind returns Spec.
+func (d Default) Kind() *spec.Kind { return d.Spec }
+
+// Checks adds none.
+func (Default) Checks() check.Checks { return check.Checks{} }
+
+// InUse lets every object be deleted.
+func (Default) InUse(context.Context, *check.Review, *unstructured.Unstructured) (string, error) {
+	return "", nil
+}
+
+// Probe passes: ready workloads are enough.
+func (Default) Probe(context.Context, *kube.Client, probe.Target) error { return nil }
+
+// ProbeNeeds adds no permission.
+func (Default) ProbeNeeds(probe.Target, *kube.Needs) {}
+
+// Health adds nothing.
+func (Default) Health(context.Context, *kube.Client, time.Time, *plan.Health) error { return nil }
+
+// Adoption recognises the add-on by its chart's label.
+func (Default) Adoption() adopt.Profile { return adopt.Profile{} }
+
+// KeepsAddress lets every Service move.
+func (Default) KeepsAddress(*unstructured.Unstructured) bool { return false }
+
+// MayRecreate always allows it.
+func (Default) MayRecreate(context.Context, *kube.Client, *unstructured.Unstructured) error {
+	return nil
+}
+
+// ForeignFields has none.
+func (Default) ForeignFields(manifest.Ref) [][]string { return nil }
+
+// ObjectRef knows only the objects that are still wanted.
+func (Default) ObjectRef(key, _ string, wanted manifest.Set) (manifest.Ref, bool) {
+	for _, object := range wanted {
+		if object.Key() == key {
+			return object.Ref, true
+		}
+	}
+	return manifest.Ref{}, false
+}
