@@ -161,8 +161,8 @@ func TestEveryFieldTakesEffectOrIsRefusedByName(t *testing.T) {
 						checkRefusal(t, path, known, err)
 						return
 					}
-					chartValues, extras := settled.Masked()
-					outcomes[n] = []any{r.render(t, chartValues), extras}
+					chartValues, objects := settled.Masked()
+					outcomes[n] = []any{r.render(t, chartValues), objects}
 				}
 				assert.False(t, refused.MatchString(path), "it should be refused")
 				assert.False(t, reflect.DeepEqual(outcomes[0], outcomes[1]), "it changes nothing")

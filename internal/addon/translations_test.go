@@ -184,13 +184,13 @@ func TestIssuersBecomeObjectsBesideTheRelease(t *testing.T) {
 	} {
 		settled, err := r.settle(t, base, "clusterIssuers: {old: null, ca: {ca: {ocspServers: null}}}", layer)
 		require.NoError(t, err)
-		chartValues, extras := settled.Masked()
+		chartValues, objects := settled.Masked()
 		assert.NotContains(t, chartValues, "clusterIssuers")
 		assert.NotContains(t, chartValues, "issuerSecrets")
 		assert.Equal(t, []map[string]any{
 			parse(t, "{apiVersion: v1, kind: Secret, type: Opaque, metadata: {name: root, namespace: "+namespace+"}, stringData: {tls.key: '(secret:env:KEY)'}}"),
 			parse(t, "{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: ca}, spec: {ca: {secretName: root}}}"),
-		}, extras)
+		}, objects)
 	}
 }
 

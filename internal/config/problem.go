@@ -96,7 +96,7 @@ func (f *findings) err() error {
 			cmp.Compare(a.Message, b.Message))
 	})
 	if f.full() {
-		all = append(all, Problem{Message: fmt.Sprintf("fleet stopped at the limit of %d mistakes; mend these to see any others", maxProblems)})
+		all = append(all, Problem{Message: fmt.Sprintf("fleet stopped at the limit of %d mistakes; fix these to see any others", maxProblems)})
 	}
 	return all
 }

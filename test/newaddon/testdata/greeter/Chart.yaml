@@ -1,0 +1,4 @@
+apiVersion: v2
+name: greeter
+version: 1.0.0
+appVersion: 1.0.0
