@@ -21,6 +21,8 @@ type Cluster struct {
 	Steps []Step
 	// Outputs are the stack's outputs so far, since an update replaces them all.
 	Outputs map[string]any
+	// Around, if set, is given each write to make: a release, or the objects beside one. An error ends the program.
+	Around func(write func() error) error
 }
 
 // Step installs or upgrades one add-on, and then applies the objects that go beside it.
@@ -33,8 +35,6 @@ type Step struct {
 	Release *helmopts.Options
 	// Objects go beside the release.
 	Objects []*unstructured.Unstructured
-	// Before and After are called around the release. An error from either ends the program.
-	Before, After func() error
 }
 
 // Run is the pulumi.RunFunc.
@@ -56,43 +56,52 @@ func (c Cluster) Run(ctx *pulumi.Context) error {
 	if err != nil {
 		return err
 	}
+	around := c.Around
+	if around == nil {
+		around = func(write func() error) error { return write() }
+	}
 	for _, step := range c.Steps {
-		if err := step.run(ctx, provider); err != nil {
+		if err := step.run(ctx, provider, around); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s Step) run(ctx *pulumi.Context, provider *kubernetes.Provider) error {
+func (s Step) run(ctx *pulumi.Context, provider *kubernetes.Provider, around func(func() error) error) error {
 	var component pulumi.ResourceState
 	if err := ctx.RegisterComponentResource(s.Component, s.Addon, &component, pulumi.Providers(provider)); err != nil {
 		return err
 	}
 	if s.Release != nil {
-		if err := s.Before(); err != nil {
-			return err
-		}
-		release, err := helm.NewRelease(ctx, s.Addon, releaseArgs(*s.Release, pulumi.ToMap(s.Release.Values)),
-			pulumi.Parent(&component), pulumi.Protect(true))
-		if err != nil {
-			return err
-		}
-		if _, err := internals.UnsafeAwaitOutput(ctx.Context(), release.Status); err != nil {
-			return err
-		}
-		ctx.Export(s.Addon, release.Status)
-		if err := ctx.RegisterResourceOutputs(&component, pulumi.Map{"status": release.Status}); err != nil {
-			return err
-		}
-		if err := s.After(); err != nil {
+		if err := around(func() error { return s.writeRelease(ctx, &component) }); err != nil {
 			return err
 		}
 	}
+	if len(s.Objects) == 0 {
+		return nil
+	}
+	return around(func() error { return s.writeObjects(ctx, &component) })
+}
+
+func (s Step) writeRelease(ctx *pulumi.Context, component pulumi.Resource) error {
+	release, err := helm.NewRelease(ctx, s.Addon, releaseArgs(*s.Release, pulumi.ToMap(s.Release.Values)),
+		pulumi.Parent(component), pulumi.Protect(true))
+	if err != nil {
+		return err
+	}
+	if _, err := internals.UnsafeAwaitOutput(ctx.Context(), release.Status); err != nil {
+		return err
+	}
+	ctx.Export(s.Addon, release.Status)
+	return ctx.RegisterResourceOutputs(component, pulumi.Map{"status": release.Status})
+}
+
+func (s Step) writeObjects(ctx *pulumi.Context, component pulumi.Resource) error {
 	for _, object := range s.Objects {
 		var resource pulumi.CustomResourceState
 		err := ctx.RegisterResource(ObjectType(object), object.GetName(), objectInputs(object), &resource,
-			pulumi.Parent(&component), pulumi.RetainOnDelete(true), pulumi.AdditionalSecretOutputs([]string{"data", "spec"}))
+			pulumi.Parent(component), pulumi.RetainOnDelete(true), pulumi.AdditionalSecretOutputs([]string{"data", "spec"}))
 		if err != nil {
 			return err
 		}

@@ -16,6 +16,7 @@ import (
 
 	"fleet/internal/addon/spec"
 	"fleet/internal/kube"
+	"fleet/internal/kube/helm"
 	"fleet/internal/manifest"
 )
 
@@ -73,7 +74,7 @@ type Profile struct {
 // Found is an add-on that a cluster already runs.
 type Found struct {
 	// Release is zero for plain objects.
-	Release kube.Release
+	Release helm.Release
 	// Objects make up the add-on. For a release they are only enough to ask Manager.
 	Objects []*unstructured.Unstructured
 	// Suggested is the part of a fleet.yaml, from addons: on, that keeps the add-on as it is.
@@ -92,14 +93,14 @@ func Existing(ctx context.Context, c *kube.Client, a Addon, reveal bool) (*Found
 	if main == nil {
 		return nil, err
 	}
-	stored, err := currentRevision(ctx, c, kube.ReleaseOf(main))
+	stored, err := currentRevision(ctx, c, helm.ReleaseOf(main))
 	if err != nil {
 		return nil, err
 	}
 
 	found, s := &Found{}, newSuggestion(a)
 	if stored != nil {
-		found.Release, found.Objects = kube.ReleaseOf(main), []*unstructured.Unstructured{main}
+		found.Release, found.Objects = helm.ReleaseOf(main), []*unstructured.Unstructured{main}
 		err = suggestRelease(stored, s)
 	} else if s.profile.ReadPlain == nil {
 		found.Objects = []*unstructured.Unstructured{main}

@@ -21,6 +21,7 @@ import (
 	"fleet/internal/charttest"
 	"fleet/internal/config"
 	"fleet/internal/kube"
+	"fleet/internal/kube/helm"
 	"fleet/internal/manifest"
 	"fleet/internal/sandbox/sandboxtest"
 	"fleet/internal/secret"
@@ -111,18 +112,18 @@ func parseValues(t *testing.T, text string) map[string]any {
 
 // install has Helm render and store a release. Of its objects only the Deployments
 // are applied, without pods, as nothing else is read of a release.
-func install(t *testing.T, c *kube.Client, as kube.Release, chartPath, values string) *release.Release {
+func install(t *testing.T, c *kube.Client, as helm.Release, chartPath, values string) *release.Release {
 	t.Helper()
 	loaded, err := loader.Load(chartPath)
 	require.NoError(t, err)
-	helm := action.NewInstall(&action.Configuration{Log: t.Logf})
-	helm.ReleaseName, helm.Namespace, helm.ClientOnly, helm.DryRun = as.Name, as.Namespace, true, true
-	helm.KubeVersion = &chartutil.KubeVersion{Version: "v1.34.0", Major: "1", Minor: "34"}
-	stored, err := helm.Run(loaded, parseValues(t, values))
+	install := action.NewInstall(&action.Configuration{Log: t.Logf})
+	install.ReleaseName, install.Namespace, install.ClientOnly, install.DryRun = as.Name, as.Namespace, true, true
+	install.KubeVersion = &chartutil.KubeVersion{Version: "v1.34.0", Major: "1", Minor: "34"}
+	stored, err := install.Run(loaded, parseValues(t, values))
 	require.NoError(t, err)
 	stored.Info.Status = release.StatusDeployed
 	require.NoError(t, c.EnsureNamespace(t.Context(), as.Namespace))
-	require.NoError(t, c.HelmStorage(as.Namespace).Create(stored))
+	require.NoError(t, helm.Storage(c, as.Namespace).Create(stored))
 
 	objects, err := manifest.Parse(stored.Manifest)
 	require.NoError(t, err)
@@ -137,9 +138,9 @@ func install(t *testing.T, c *kube.Client, as kube.Release, chartPath, values st
 	return stored
 }
 
-func uninstall(t *testing.T, c *kube.Client, as kube.Release) {
+func uninstall(t *testing.T, c *kube.Client, as helm.Release) {
 	t.Helper()
 	require.NoError(t, c.Typed().AppsV1().Deployments(as.Namespace).DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
-	_, err := c.HelmStorage(as.Namespace).Delete(as.Name, 1)
+	_, err := helm.Storage(c, as.Namespace).Delete(as.Name, 1)
 	require.NoError(t, err)
 }

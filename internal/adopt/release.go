@@ -10,25 +10,27 @@ import (
 	"helm.sh/helm/v3/pkg/release"
 
 	"fleet/internal/kube"
+	"fleet/internal/kube/helm"
 	"fleet/internal/manifest"
+	"fleet/internal/plan"
 )
 
 // currentRevision returns the revision that is deployed, or else the last one. It is nil
 // where Helm's marks have outlived their release, as they do on kept CRDs.
-func currentRevision(ctx context.Context, c *kube.Client, of kube.Release) (*release.Release, error) {
+func currentRevision(ctx context.Context, c *kube.Client, of helm.Release) (*release.Release, error) {
 	if of.Name == "" || of.Namespace == "" {
 		return nil, nil
 	}
-	revisions, err := c.Revisions(ctx, of)
+	revisions, err := helm.Revisions(ctx, c, of)
 	if err != nil || len(revisions) == 0 {
 		return nil, err
 	}
 	slices.Reverse(revisions)
-	if revisions[0].Status == release.StatusUninstalled {
+	if revisions[0].Status == release.StatusUninstalled.String() {
 		return nil, nil
 	}
-	deployed := slices.IndexFunc(revisions, func(r kube.Revision) bool { return r.Status == release.StatusDeployed })
-	return c.Stored(of, revisions[max(deployed, 0)].Number)
+	deployed := slices.IndexFunc(revisions, func(r plan.HelmRevision) bool { return r.Status == release.StatusDeployed.String() })
+	return helm.Stored(c, of, revisions[max(deployed, 0)].Number)
 }
 
 // DeployedRelease is the current revision of somebody else's release.
@@ -51,7 +53,7 @@ func suggestRelease(stored *release.Release, s *Suggestion) error {
 	if err != nil {
 		return fmt.Errorf("the manifest of release %s: %w", stored.Name, err)
 	}
-	s.Release, s.Version = kube.Release{Name: stored.Name, Namespace: stored.Namespace}, stored.Chart.Metadata.Version
+	s.Release, s.Version = helm.Release{Name: stored.Name, Namespace: stored.Namespace}, stored.Chart.Metadata.Version
 	maps.Copy(s.Raw, stored.Config)
 	if s.profile.ReadRelease != nil {
 		s.profile.ReadRelease(DeployedRelease{values, objects}, s)

@@ -9,7 +9,7 @@ import (
 	"helm.sh/helm/v3/pkg/release"
 
 	"fleet/internal/addon"
-	"fleet/internal/kube"
+	"fleet/internal/kube/helm"
 	"fleet/internal/sandbox/sandboxtest"
 )
 
@@ -34,7 +34,7 @@ zoneFiles: [{filename: corp.db, contents: "@ SOA a b 1 2 3 4 5\n  TXT c\n"}]`},
 		t.Run(test.name, func(t *testing.T) {
 			c := newCluster(t)
 			onBothCharts(t, test.kind, func(t *testing.T, chartPath string) {
-				as := kube.Release{Name: "theirs", Namespace: "default"}
+				as := helm.Release{Name: "theirs", Namespace: "default"}
 				stored := install(t, c, as, chartPath, test.values)
 				defer uninstall(t, c, as)
 				found := existing(t, c, test.kind, true)
@@ -48,7 +48,7 @@ zoneFiles: [{filename: corp.db, contents: "@ SOA a b 1 2 3 4 5\n  TXT c\n"}]`},
 
 func TestAReleasesSuggestionHidesWhatMayBeSecret(t *testing.T) {
 	c, chartPath := newCluster(t), sandboxtest.Chart(t, "cert-manager")
-	as := kube.Release{Name: "cert-manager", Namespace: "default"}
+	as := helm.Release{Name: "cert-manager", Namespace: "default"}
 	stored := install(t, c, as, chartPath, `
 extraEnv: [{name: API_TOKEN, value: canary-1}]
 extraArgs: [--a=canary-2, --b=canary-3]
@@ -67,17 +67,17 @@ unknown: [{name: canary-4, value: canary-5}, {$exec: ["true"]}]`)
 
 	t.Run("a failed upgrade's values aren't the current ones", func(t *testing.T) {
 		stored.Version, stored.Info.Status, stored.Config = 2, release.StatusFailed, nil
-		require.NoError(t, c.HelmStorage(as.Namespace).Create(stored))
+		require.NoError(t, helm.Storage(c, as.Namespace).Create(stored))
 		assert.Equal(t, found.Suggested, existing(t, c, certManager, false).Suggested)
 	})
 	t.Run("part of another chart is left alone", func(t *testing.T) {
 		stored.Version, stored.Info.Status, stored.Chart.Metadata.Name = 3, release.StatusDeployed, "platform"
-		require.NoError(t, c.HelmStorage(as.Namespace).Create(stored))
+		require.NoError(t, helm.Storage(c, as.Namespace).Create(stored))
 		assert.False(t, paste(t, certManager, existing(t, c, certManager, false).Suggested).Enabled)
 	})
 	t.Run("marks without a release are plain objects", func(t *testing.T) {
 		stored.Version, stored.Info.Status = 4, release.StatusUninstalled
-		require.NoError(t, c.HelmStorage(as.Namespace).Create(stored))
+		require.NoError(t, helm.Storage(c, as.Namespace).Create(stored))
 		assert.Zero(t, existing(t, c, certManager, false).Release)
 	})
 }

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"fleet/internal/addon/spec"
-	"fleet/internal/kube"
+	"fleet/internal/kube/helm"
 )
 
 // Settings are chart values. They may hold Kubernetes' types until they are written.
@@ -53,7 +53,7 @@ func (s Settings) SetUnless(path, value, usual string) {
 
 // Suggestion is an add-on's entry in fleet.yaml, while it is being worked out.
 type Suggestion struct {
-	Release kube.Release
+	Release helm.Release
 	Version string
 	// Typed are the add-on's settings, and Raw go under helmOptions.values.
 	Typed, Raw Settings

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fleet/internal/kube"
+	"fleet/internal/kube/helm"
 	"fleet/internal/manifest"
 	"fleet/internal/workload"
 )
@@ -62,7 +63,7 @@ func checkCRDRemoval(ctx context.Context, v *Review) error {
 		"To keep them, first run `fleet up` with "+keepSetting)
 }
 
-const keepSetting = "crds.keep: true, or the chart's own way to annotate them with " + kube.PolicyAnnotation + ": keep."
+const keepSetting = "crds.keep: true, or the chart's own way to annotate them with " + helm.PolicyAnnotation + ": keep."
 
 func (v *Review) checkDeletion(ctx context.Context, crds manifest.Set, spared func(live metav1.Object) bool, fix string) error {
 	lost := make([]string, len(crds))

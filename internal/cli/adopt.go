@@ -6,11 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fleet/internal/inspect"
+	"fleet/internal/plan"
 	"fleet/internal/rollout"
 )
 
 func (a *app) adoptCommand() *cobra.Command {
-	how := rollout.Converge{Adopt: true}
+	o := order{wish: plan.Wish{Goal: plan.ToAdopt}, depth: inspect.Depth{Compare: true, Changes: true, Adopt: true}}
 	var dryRun bool
 	command := &cobra.Command{
 		Use:   "adopt",
@@ -23,23 +25,21 @@ Start with --dry-run: it shows what would change, and the settings that would ke
 	}
 	flags := command.Flags()
 	flags.BoolVar(&dryRun, "dry-run", false, "only show what would change")
-	flags.BoolVar(&how.Reveal, "show-values", false, "with --dry-run, also print the existing values that may be secret")
-	flags.BoolVar(&how.NoSoak, "no-soak", false, "don't wait out the waves' soaks")
-	flags.BoolVar(&how.Full, "full", false, "show new objects and CRDs in full")
+	flags.BoolVar(&o.depth.Reveal, "show-values", false, "with --dry-run, also print the existing values that may be secret")
+	flags.BoolVar(&o.wish.Retry, "retry", false, "go on although the same settings have failed on another cluster")
+	flags.BoolVar(&o.wish.NoSoak, "no-soak", false, "don't wait out the waves' soaks")
+	flags.BoolVar(&o.depth.Full, "full", false, "show new objects and CRDs in full")
 
-	j := &job{writes: true, ask: always, choose: a.deliberately, do: func(ctx context.Context, run *rollout.Run) error {
-		if dryRun {
-			return run.Preview(ctx, rollout.Preview{Converge: how})
-		}
-		return run.Up(ctx, how)
+	j := &job{writes: true, ask: always, choose: a.deliberately, do: func(ctx context.Context, r *run) error {
+		return r.roll(ctx, o)
 	}}
 	command.PreRunE = func(*cobra.Command, []string) error {
-		if how.Reveal {
+		if o.depth.Reveal {
 			a.umask |= privateUmask // this is the one report that may hold a secret
 		}
 		if dryRun {
-			j.writes, j.ask = false, never
-		} else if how.Reveal {
+			o.mode, j.writes, j.ask = rollout.Preview, false, never
+		} else if o.depth.Reveal {
 			return errors.New("--show-values goes with --dry-run")
 		}
 		return nil

@@ -8,12 +8,12 @@ import (
 	"os/user"
 	"strings"
 
-	"fleet/internal/plan"
+	"fleet/internal/record"
 )
 
 // author says who is running fleet, from which commit, and in which CI run.
-func author(ctx context.Context, dir string) plan.Audit {
-	audit := plan.Audit{
+func author(ctx context.Context, dir string) record.Audit {
+	audit := record.Audit{
 		By:     firstSet("FLEET_ACTOR", "GITHUB_ACTOR", "GITLAB_USER_LOGIN"),
 		Commit: cmp.Or(os.Getenv("FLEET_COMMIT"), checkedOut(ctx, dir), firstSet("GITHUB_SHA", "CI_COMMIT_SHA", "GIT_COMMIT")),
 		RunURL: firstSet("FLEET_RUN_URL", "CI_JOB_URL", "BUILD_URL", "BUILDKITE_BUILD_URL", "CIRCLE_BUILD_URL"),

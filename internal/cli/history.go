@@ -5,8 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fleet/internal/cluster"
 	"fleet/internal/config"
-	"fleet/internal/rollout"
+	"fleet/internal/report"
 )
 
 func (a *app) historyCommand() *cobra.Command {
@@ -22,6 +23,24 @@ func (a *app) historyCommand() *cobra.Command {
 		choose: func(_ context.Context, p *project) ([]*config.Cluster, error) {
 			return p.Select(config.Selection{Clusters: command.Flags().Args()})
 		},
-		do: func(ctx context.Context, run *rollout.Run) error { return run.History(ctx) },
+		do: history,
 	})
+}
+
+func history(ctx context.Context, r *run) error {
+	r.each("reading", r.share, r.readers(), func(c *config.Cluster, opened *cluster.Cluster, row *report.Cluster) error {
+		if r.isDelegated(c) {
+			skipDelegated(c, row)
+			return nil
+		}
+		seen, histories, err := opened.History(ctx)
+		for key, events := range histories {
+			if len(events) > 0 {
+				row.Addons[key] = &report.Addon{Status: seen.Addon(key).Status, History: events}
+			}
+		}
+		row.Holds = seen.Holds
+		return err
+	})
+	return nil
 }

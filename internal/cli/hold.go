@@ -7,9 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fleet/internal/cluster"
+	"fleet/internal/config"
 	"fleet/internal/duration"
 	"fleet/internal/plan"
-	"fleet/internal/rollout"
+	"fleet/internal/record"
+	"fleet/internal/record/store"
+	"fleet/internal/report"
 )
 
 func (a *app) holdCommand() *cobra.Command {
@@ -24,12 +28,15 @@ The hold is an annotation, which kubectl can set too:
   fleet hold --cluster eu-1 --addon coredns --reason "testing a new upstream"`,
 	}
 	hold := holdFlags(command, "")
-	return a.attach(command, &job{stateless: true, choose: a.deliberately, do: func(ctx context.Context, run *rollout.Run) error {
-		held, err := hold(run)
+	return a.attach(command, &job{stateless: true, choose: a.deliberately, do: func(ctx context.Context, r *run) error {
+		held, err := hold(r)
 		if err != nil {
 			return err
 		}
-		return run.Hold(ctx, held)
+		r.changeHolds(ctx, func(holds store.Holds, addon string) (bool, error) {
+			return true, holds.Set(ctx, record.Hold{Addon: addon, Reason: held.Reason, Until: held.Until})
+		})
+		return nil
 	}})
 }
 
@@ -39,16 +46,19 @@ func (a *app) unholdCommand() *cobra.Command {
 		Short: "Lift a cluster's holds",
 		Example: `  fleet unhold --cluster eu-1
   fleet unhold --env prod --addon coredns`,
-	}, &job{stateless: true, choose: a.deliberately, do: func(ctx context.Context, run *rollout.Run) error { return run.Unhold(ctx) }})
+	}, &job{stateless: true, choose: a.deliberately, do: func(ctx context.Context, r *run) error {
+		r.changeHolds(ctx, func(holds store.Holds, addon string) (bool, error) { return holds.Lift(ctx, addon) })
+		return nil
+	}})
 }
 
 // holdFlags adds --for and --reason, and returns the way to the hold that they describe.
-func holdFlags(command *cobra.Command, defaultReason string) func(*rollout.Run) (plan.Hold, error) {
+func holdFlags(command *cobra.Command, defaultReason string) func(*run) (record.Hold, error) {
 	length := new(time.Duration)
 	command.Flags().Var((*duration.Flag)(length), "for", "how long the hold lasts (default until it is lifted)")
 	reason := command.Flags().String("reason", defaultReason, "why, for whoever meets the hold")
-	return func(run *rollout.Run) (plan.Hold, error) {
-		hold := plan.Hold{Reason: *reason + " (" + run.Author().By + ")"}
+	return func(r *run) (record.Hold, error) {
+		hold := record.Hold{Reason: *reason + " (" + r.access.Author().By + ")"}
 		switch {
 		case *reason == "":
 			return hold, errors.New("say why with --reason")
@@ -59,4 +69,39 @@ func holdFlags(command *cobra.Command, defaultReason string) func(*rollout.Run) 
 		}
 		return hold, nil
 	}
+}
+
+// changeHolds makes a change for each add-on that --addon names, or else once for "", the whole cluster.
+func (r *run) changeHolds(ctx context.Context, change func(holds store.Holds, addon string) (bool, error)) {
+	addons := r.flags.addons
+	if len(addons) == 0 {
+		addons = []string{""}
+	}
+	r.each("changing holds", r.share, r.readers(), func(c *config.Cluster, opened *cluster.Cluster, row *report.Cluster) error {
+		switch {
+		case c.Paused:
+			row.Result, row.Reason = plan.ResultSkipped, plan.PausedReason
+			return nil
+		case r.isDelegated(c):
+			skipDelegated(c, row)
+			return nil
+		}
+		holds, err := opened.Holds(ctx)
+		if err != nil {
+			return err
+		}
+		for _, addon := range addons {
+			changed, err := change(holds, addon)
+			if err != nil {
+				return err
+			}
+			if changed {
+				row.Result = plan.ResultChanged
+			}
+		}
+		if row.Holds, err = holds.InForce(ctx, time.Now()); len(row.Holds) == 0 {
+			row.Reason = "nothing is held"
+		}
+		return err
+	})
 }

@@ -17,9 +17,7 @@ import (
 
 	"fleet/internal/addon"
 	"fleet/internal/config"
-	"fleet/internal/plan"
 	"fleet/internal/report"
-	"fleet/internal/rollout"
 	"fleet/internal/scratch"
 	"fleet/internal/secret"
 )
@@ -105,7 +103,7 @@ func codeOf(err error) int {
 		return 0
 	case known:
 		return int(code)
-	case unknown || errors.Is(err, rollout.ErrNothingSelected):
+	case unknown || errors.Is(err, errNothingSelected):
 		return exitNothingSelected
 	}
 	return exitFailure
@@ -118,7 +116,7 @@ func (a *app) complain(command string, args []string, err error) {
 		a.say("error: %s", message)
 	}
 	if !a.reported && askedForJSON(args) {
-		_ = a.draw(a.out, &plan.Report{APIVersion: plan.APIVersion, Command: command, Clusters: []plan.Cluster{}, Errors: messages}, report.JSON, report.Style{})
+		_ = a.draw(a.out, &report.Report{APIVersion: report.APIVersion, Command: command, Clusters: []report.Cluster{}, Errors: messages}, report.JSON, report.Style{})
 	}
 }
 

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"fleet/internal/plan"
 	"fleet/internal/report"
 )
 
@@ -36,9 +35,9 @@ func (a *app) checkReportFiles(paths []string) error {
 }
 
 // publish draws the report on stdout and in each file.
-func (a *app) publish(result *plan.Report, paths []string) error {
+func (a *app) publish(result *report.Report, paths []string) error {
 	if result.Clusters == nil {
-		result.Clusters = []plan.Cluster{}
+		result.Clusters = []report.Cluster{}
 	}
 	var problems []error
 	for _, path := range paths {
@@ -54,7 +53,7 @@ func (a *app) publish(result *plan.Report, paths []string) error {
 }
 
 // writeReport replaces a file whole, so that a collector never reads half of one.
-func (a *app) writeReport(path string, result *plan.Report, format report.Format, umask int) error {
+func (a *app) writeReport(path string, result *report.Report, format report.Format, umask int) error {
 	var drawn bytes.Buffer
 	if err := a.draw(&drawn, result, format, report.Style{}); err != nil {
 		return err
@@ -79,7 +78,7 @@ func replaceFile(path string, data []byte, mode fs.FileMode) error {
 	return os.Rename(draft.Name(), path)
 }
 
-func readReport(path string) (*plan.Report, error) {
+func readReport(path string) (*report.Report, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -121,7 +120,7 @@ func (a *app) print(document string) error {
 }
 
 // draw writes a report with its add-ons in the order of installation.
-func (a *app) draw(w io.Writer, result *plan.Report, format report.Format, style report.Style) error {
+func (a *app) draw(w io.Writer, result *report.Report, format report.Format, style report.Style) error {
 	style.Addons = a.addons.Kinds().Keys()
 	return report.Write(w, result, format, style)
 }

@@ -15,7 +15,6 @@ import (
 	"fleet/internal/config"
 	"fleet/internal/engine"
 	"fleet/internal/inspect"
-	"fleet/internal/rollout"
 )
 
 // project is the fleet file, with its charts.
@@ -42,7 +41,7 @@ func (a *app) load() (*project, error) {
 func (a *app) selected(p *project) ([]*config.Cluster, error) {
 	clusters, err := p.Select(a.flags.selection)
 	if err == nil && len(clusters) == 0 {
-		err = fmt.Errorf("%w: no cluster in %s matches", rollout.ErrNothingSelected, p.Path)
+		err = fmt.Errorf("%w: no cluster in %s matches", errNothingSelected, p.Path)
 	}
 	return clusters, err
 }
@@ -94,7 +93,7 @@ func (a *app) wantedOn(ctx context.Context, args []string) (all []*inspect.Wante
 		all = append(all, wanted)
 	}
 	if len(all) == 0 {
-		return nil, fmt.Errorf("%w: %s is disabled on %s", rollout.ErrNothingSelected, cmp.Or(strings.Join(a.flags.addons, ", "), "every add-on"), args[0])
+		return nil, fmt.Errorf("%w: %s is disabled on %s", errNothingSelected, cmp.Or(strings.Join(a.flags.addons, ", "), "every add-on"), args[0])
 	}
 	return all, nil
 }

@@ -5,11 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fleet/internal/rollout"
+	"fleet/internal/inspect"
+	"fleet/internal/plan"
 )
 
 func (a *app) reconcileCommand() *cobra.Command {
-	how := rollout.Converge{Scheduled: true}
+	o := order{wish: plan.Wish{Scheduled: true}, depth: inspect.Depth{Compare: true, Changes: true}}
 	command := &cobra.Command{
 		Use:   "reconcile",
 		Short: "Run up from a schedule",
@@ -20,6 +21,6 @@ and doesn't reinstall what destroy removed.`,
 		Example: `  fleet reconcile --report fleet.prom
   fleet reconcile --shard 2/4 --report shard-2.json`,
 	}
-	command.Flags().BoolVar(&how.Retry, "retry", false, "try a change again that was rejected before")
-	return a.attach(command, &job{writes: true, do: func(ctx context.Context, run *rollout.Run) error { return run.Up(ctx, how) }})
+	command.Flags().BoolVar(&o.wish.Retry, "retry", false, "try a change again that was rejected before")
+	return a.attach(command, &job{writes: true, do: func(ctx context.Context, r *run) error { return r.roll(ctx, o) }})
 }

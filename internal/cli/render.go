@@ -34,7 +34,7 @@ func (a *app) renderCommand() *cobra.Command {
 				if objects = append(objects, rendered.Objects...); !wanted.Helm.SkipsHooks() {
 					objects = append(objects, rendered.Hooks...)
 				}
-				objects = append(objects, wanted.Extras...)
+				objects = append(objects, wanted.Beside...)
 			}
 			return show(a, objects, func() error { return a.print(objects.String()) })
 		},

@@ -3,7 +3,6 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"fleet/internal/plan"
 	"fleet/internal/report"
 )
 
@@ -20,7 +19,7 @@ func (a *app) reportCommand() *cobra.Command {
 			if err := a.checkReportFiles(files); err != nil {
 				return err
 			}
-			parts := make([]*plan.Report, len(paths))
+			parts := make([]*report.Report, len(paths))
 			for i, path := range paths {
 				if parts[i], err = readReport(path); err != nil {
 					return err

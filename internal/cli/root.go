@@ -123,7 +123,12 @@ func (f *shared) narrowed() bool {
 }
 
 func (f *shared) covers(a *config.Addon) bool {
-	return a.Enabled && (len(f.addons) == 0 || slices.Contains(f.addons, a.Kind.Key))
+	return a.Enabled && f.names(a)
+}
+
+// names tells whether --addon leaves an add-on in.
+func (f *shared) names(a *config.Addon) bool {
+	return len(f.addons) == 0 || slices.Contains(f.addons, a.Kind.Key)
 }
 
 // parent makes a misspelt subcommand an error, where Cobra would print the help and succeed.

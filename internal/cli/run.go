@@ -1,21 +1,26 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
-	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"fleet/internal/cluster"
 	"fleet/internal/config"
 	"fleet/internal/kube"
 	"fleet/internal/plan"
+	"fleet/internal/reconcile"
+	"fleet/internal/record"
+	"fleet/internal/report"
 	"fleet/internal/rollout"
 )
 
@@ -23,9 +28,9 @@ import (
 type job struct {
 	// choose may check or replace the selection. It is nil to take the flags' as it is.
 	choose func(context.Context, *project) ([]*config.Cluster, error)
-	do     func(context.Context, *rollout.Run) error
+	do     func(context.Context, *run) error
 	// then is called when the run has succeeded and its report is out.
-	then func(*plan.Report) error
+	then func(*report.Report) error
 	// writes makes the first signal wait for the clusters that are being changed.
 	writes bool
 	// stateless jobs don't open the backend.
@@ -56,21 +61,41 @@ func (a *app) attach(command *cobra.Command, j *job) *cobra.Command {
 	if command.Args == nil {
 		command.Args = cobra.NoArgs
 	}
-	command.RunE = func(command *cobra.Command, _ []string) error { return a.run(command, j) }
+	command.RunE = func(command *cobra.Command, _ []string) error { return a.runJob(command, j) }
 	return command
 }
 
-func (a *app) run(command *cobra.Command, j *job) error {
+// run is a job under way.
+type run struct {
+	*app
+	*project
+	access *cluster.Access
+	// selected are all the clusters that were selected, and share those of them that are this machine's to handle.
+	selected, share []*config.Cluster
+	// confirm asks the user about a report of what is pending. It is nil to go ahead unasked.
+	confirm func(*report.Report) bool
+
+	// report is there however the run ends.
+	report *report.Report
+	// warning guards the report's warnings.
+	warning sync.Mutex
+}
+
+func (a *app) runJob(command *cobra.Command, j *job) error {
 	if err := a.checkReportFiles(j.reports); err != nil {
 		return err
 	}
-	result := &plan.Report{APIVersion: plan.APIVersion, Command: command.Name(), Started: time.Now().UTC()}
+	result := &report.Report{APIVersion: report.APIVersion, Command: command.Name(), Started: time.Now().UTC()}
 	a.graceful.Store(j.writes)
 	a.showProgress()
-	err := a.carryOut(command.Context(), j, result)
+	r := &run{app: a, report: result}
+	err := r.setUp(command.Context(), j)
+	if err == nil {
+		err = j.do(command.Context(), r)
+	}
 	a.hideProgress()
 
-	result.Seconds = math.Round(time.Since(result.Started).Seconds()*1000) / 1000
+	result.Seconds, result.Warnings = report.Seconds(time.Since(result.Started)), slices.Compact(slices.Sorted(slices.Values(result.Warnings)))
 	if err != nil {
 		result.Errors, a.declined = a.messages(err), errors.Is(err, rollout.ErrDeclined)
 	}
@@ -88,81 +113,123 @@ func (a *app) run(command *cobra.Command, j *job) error {
 	return nil
 }
 
-func (a *app) carryOut(ctx context.Context, j *job, result *plan.Report) (err error) {
-	if result.Shard, err = parseShard(j.shard); err != nil {
+// setUp loads the file, selects the clusters and opens the state.
+func (r *run) setUp(ctx context.Context, j *job) (err error) {
+	if r.report.Shard, err = parseShard(j.shard); err != nil {
 		return err
 	}
-	p, err := a.load()
-	if err != nil {
+	if r.project, err = r.load(); err != nil {
 		return err
 	}
-	result.Fleet, result.Delegate = p.Name, j.delegate
-	result.Warnings = slices.Sorted(slices.Values(p.Warnings))
-	run := &rollout.Run{
-		Fleet: p.Fleet, Inspector: p.inspector, Connector: kube.NewConnector(a.secrets), Progress: a, Report: result,
-		Concurrency: a.flags.concurrency, Timeout: a.flags.timeout, LogDir: j.logDir, Stopping: a.stopping,
-		Author: sync.OnceValue(func() plan.Audit { return author(ctx, p.Dir) }),
-	}
+	r.report.Fleet, r.report.Delegate, r.report.Warnings = r.Name, j.delegate, slices.Clone(r.Warnings)
 	if j.choose != nil {
-		run.Clusters, err = j.choose(ctx, p)
+		r.selected, err = j.choose(ctx, r.project)
 	} else {
-		run.Clusters, err = a.selected(p)
+		r.selected, err = r.app.selected(r.project)
 	}
 	if err == nil && j.delegate != nil {
-		run.Clusters, err = delegated(run.Clusters, j.delegate, result.Shard)
+		r.selected, err = delegated(r.selected, j.delegate, r.report.Shard)
 	}
 	if err != nil {
 		return err
 	}
-	run.Addons = a.flags.addons
-	if run.Confirm, err = a.confirmation(j, result); err != nil {
+	if r.share = r.selected; r.report.Shard != nil {
+		r.share = config.Shard(r.selected, r.report.Shard.Index, r.report.Shard.Count)
+	}
+	if r.confirm, err = r.confirmation(j, r.report.Command); err != nil {
 		return err
 	}
+	r.access = &cluster.Access{
+		Fleet: r.Fleet, Inspector: r.inspector, Connector: kube.NewConnector(r.secrets), Timeout: r.flags.timeout, LogDir: j.logDir,
+		Author: sync.OnceValue(func() record.Audit { return author(ctx, r.Dir) }), Say: r.Step, Warn: r.warn,
+	}
 	if !j.stateless {
-		if run.Engine, err = a.openEngine(ctx, p); err != nil {
-			return err
+		r.access.Engine, err = r.openEngine(ctx, r.project)
+	}
+	return err
+}
+
+// id names the run in the clusters' records.
+func (r *run) id() string {
+	return r.report.Started.Format("20060102-150405-") + strings.ToLower(rand.Text()[:4])
+}
+
+func (r *run) warn(warning string) {
+	r.warning.Lock()
+	defer r.warning.Unlock()
+	r.report.Warnings = append(r.report.Warnings, warning)
+}
+
+// addons are those that the run may use a cluster's credentials for, disabled ones too.
+func (r *run) addons(c *config.Cluster) []*config.Addon {
+	return slices.DeleteFunc(slices.Clone(c.Addons), func(a *config.Addon) bool { return !r.flags.names(a) || a.OutOfScope != "" })
+}
+
+func (r *run) enabled(c *config.Cluster) []*config.Addon {
+	return slices.DeleteFunc(r.addons(c), func(a *config.Addon) bool { return !a.Enabled })
+}
+
+// isDelegated tells a cluster that only a run inside it can reach.
+func (r *run) isDelegated(c *config.Cluster) bool {
+	return len(c.Connection.DelegateSelectors) > 0 && r.report.Delegate == nil
+}
+
+// newRow starts a cluster's part of the report.
+func (r *run) newRow(c *config.Cluster) report.Cluster {
+	row := report.Cluster{Name: c.Name, Env: c.Env, Result: plan.ResultUnchanged, Addons: map[string]*report.Addon{}}
+	if c.Wave != nil {
+		row.Wave = c.Wave.Name
+	}
+	for _, a := range c.Addons {
+		if r.flags.covers(a) && a.OutOfScope != "" {
+			row.Addons[a.Kind.Key] = &report.Addon{Skipped: a.OutOfScope}
 		}
 	}
-	return j.do(ctx, run)
+	return row
 }
 
-func parseShard(text string) (*plan.Shard, error) {
-	if text == "" {
-		return nil, nil
-	}
-	first, second, _ := strings.Cut(text, "/")
-	index, indexErr := strconv.Atoi(first)
-	count, countErr := strconv.Atoi(second)
-	if indexErr != nil || countErr != nil || index < 1 || index > count {
-		return nil, fmt.Errorf("--shard %s: write I/N with I from 1 to N, such as 2/4", text)
-	}
-	return &plan.Shard{Index: index, Count: count}, nil
+func skipDelegated(c *config.Cluster, row *report.Cluster) {
+	row.Result, row.Delegated = plan.ResultSkipped, true
+	row.Reason = "only a run inside it with --delegate " + strings.Join(c.Connection.DelegateSelectors, ",") + " handles it"
 }
 
-// delegated returns the one cluster that a run with these tags is inside of.
-func delegated(clusters []*config.Cluster, tags []string, shard *plan.Shard) ([]*config.Cluster, error) {
-	clusters = slices.DeleteFunc(slices.Clone(clusters), func(c *config.Cluster) bool {
-		wanted := c.Connection.DelegateSelectors
-		return len(wanted) == 0 || slices.ContainsFunc(wanted, func(tag string) bool { return !slices.Contains(tags, tag) })
-	})
-	switch {
-	case shard != nil:
-		return nil, errors.New("a --delegate run stands alone, and takes no --shard")
-	case len(clusters) == 0:
-		return nil, fmt.Errorf("%w: no cluster's delegateSelectors are all among %s", rollout.ErrNothingSelected, strings.Join(tags, ", "))
-	case len(clusters) > 1:
-		return nil, fmt.Errorf("the tags fit %s, but a pod is in just one cluster; give each a tag of its own, or add --cluster",
-			plan.Some(clusterNames(&config.Fleet{Clusters: clusters})))
+// each is for the commands that have no plan. It does one piece of work on each cluster, so many at a time.
+// The work fills in the cluster's row, and its error becomes the row's result.
+func (r *run) each(title string, clusters []*config.Cluster, limit int, work func(*config.Cluster, *cluster.Cluster, *report.Cluster) error) {
+	r.Phase(title, len(clusters))
+	r.report.Clusters = make([]report.Cluster, len(clusters))
+	var group errgroup.Group
+	group.SetLimit(limit)
+	for i, c := range clusters {
+		group.Go(func() error {
+			row, opened, started := r.newRow(c), r.access.Open(c, r.addons(c)), time.Now()
+			defer opened.Close()
+			err := reconcile.ErrStopped
+			if r.stopping.Err() == nil {
+				err = work(c, opened, &row)
+			}
+			if err != nil {
+				row.Result, row.Reason = reconcile.ResultOf(err, c.WarnUnreachable || c.Paused), opened.Explain(err)
+			}
+			row.Seconds = report.Seconds(time.Since(started))
+			r.report.Clusters[i] = row
+			r.Done(c.Name, row.Result, row.Reason)
+			return nil
+		})
 	}
-	return clusters, nil
+	_ = group.Wait()
 }
 
-// deliberately is the selection of a command that must never mean every cluster by default.
-func (a *app) deliberately(_ context.Context, p *project) ([]*config.Cluster, error) {
-	if !a.flags.narrowed() {
-		return nil, errNoSelection
-	}
-	return a.selected(p)
-}
+func (r *run) readers() int { return cmp.Or(r.flags.concurrency, rollout.DefaultReaders) }
 
-var errNoSelection = errors.New("say which clusters, with --cluster, --env, --selector or --all")
+// findDropped reports the stacks whose cluster has left the file.
+func (r *run) findDropped(ctx context.Context) error {
+	stacks, err := r.access.Engine.Stacks(ctx)
+	inFile := sets.New(clusterNames(r.Fleet)...)
+	for _, stack := range stacks {
+		if !inFile.Has(stack) {
+			r.report.LeftBehind = append(r.report.LeftBehind, report.LeftBehind{Cluster: stack})
+		}
+	}
+	return err
+}

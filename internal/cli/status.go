@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fleet/internal/inspect"
 	"fleet/internal/rollout"
 )
 
@@ -14,5 +15,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "Show each live ReleaseStatus, with drift and health",
 		Example: `  fleet status
   fleet status --selector region=eu --report status.html`,
-	}, &job{do: func(ctx context.Context, run *rollout.Run) error { return run.Status(ctx) }})
+	}, &job{do: func(ctx context.Context, r *run) error {
+		return r.roll(ctx, order{mode: rollout.Read, depth: inspect.Depth{Compare: true, Health: true}})
+	}})
 }

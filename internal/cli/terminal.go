@@ -33,7 +33,7 @@ func (a *app) showProgress() {
 
 func (a *app) hideProgress() { a.progress.Swap(nil).Close() }
 
-// The app is the run's plan.Progress, so that the view can make way for a question.
+// The app is the run's rollout.Progress, so that the view can make way for a question.
 
 func (a *app) Phase(title string, clusters int) { a.progress.Load().Phase(title, clusters) }
 func (a *app) Step(cluster, step string)        { a.progress.Load().Step(cluster, step) }
@@ -51,14 +51,14 @@ const (
 )
 
 // confirmation returns the question to put before writing, or nil where there is none.
-func (a *app) confirmation(j *job, pending *plan.Report) (func() bool, error) {
+func (a *app) confirmation(j *job, command string) (func(*report.Report) bool, error) {
 	switch {
 	case j.ask == never || j.yes, j.ask == onTerminal && !isTerminal(a.in):
 		return nil, nil
 	case !isTerminal(a.in):
-		return nil, errors.New("`fleet " + pending.Command + "` must be confirmed, and stdin is not a terminal; pass --yes")
+		return nil, errors.New("`fleet " + command + "` must be confirmed, and stdin is not a terminal; pass --yes")
 	}
-	return func() bool {
+	return func(pending *report.Report) bool {
 		a.hideProgress()
 		defer a.showProgress()
 		_ = a.draw(a.err, pending, report.Text, styleOf(a.err))

@@ -11,12 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"fleet/internal/config"
-	"fleet/internal/plan"
-	"fleet/internal/rollout"
+	"fleet/internal/inspect"
+	"fleet/internal/report"
 )
 
 func (a *app) upCommand() *cobra.Command {
-	var how rollout.Converge
+	o := order{depth: inspect.Depth{Compare: true, Changes: true}}
 	var planFile string
 	command := &cobra.Command{
 		Use:   "up",
@@ -31,21 +31,23 @@ is probed on each, and is rolled back where it fails. On a terminal it asks firs
 	}
 	flags := command.Flags()
 	flags.StringVar(&planFile, "plan", "", "apply a plan from preview --out, and refuse a cluster where it is out of date")
-	flags.StringVar(&how.Wave, "wave", "", `run only this wave ("rest" for the last), once those before it have passed`)
-	flags.BoolVar(&how.Retry, "retry", false, "try a change again that was rejected before")
-	flags.BoolVar(&how.NoSoak, "no-soak", false, "don't wait out the waves' soaks")
-	flags.BoolVar(&how.Full, "full", false, "show new objects and CRDs in full")
+	flags.StringVar(&o.wave, "wave", "", `run only this wave ("rest" for the last), once those before it have passed`)
+	flags.BoolVar(&o.wish.Retry, "retry", false, "try a change again that was rejected before")
+	flags.BoolVar(&o.wish.NoSoak, "no-soak", false, "don't wait out the waves' soaks")
+	flags.BoolVar(&o.depth.Full, "full", false, "show new objects and CRDs in full")
 	_ = command.RegisterFlagCompletionFunc("wave", a.fromFile(waveNames))
 
-	j := &job{writes: true, ask: onTerminal, do: func(ctx context.Context, run *rollout.Run) error { return run.Up(ctx, how) }}
-	j.choose = func(_ context.Context, p *project) (_ []*config.Cluster, err error) {
+	j := &job{writes: true, ask: onTerminal, do: func(ctx context.Context, r *run) error { return r.roll(ctx, o) }}
+	j.choose = func(_ context.Context, p *project) ([]*config.Cluster, error) {
 		if planFile != "" {
-			if how.Plan, err = readReport(planFile); err != nil {
+			saved, err := readReport(planFile)
+			if err != nil {
 				return nil, err
 			}
-			return a.planned(p, how.Plan)
+			o.saved, o.depth.Tokens = saved.Saved(), true
+			return a.planned(p, saved)
 		}
-		if len(p.Environments) > 1 && !a.flags.narrowed() && how.Wave == "" && j.delegate == nil {
+		if len(p.Environments) > 1 && !a.flags.narrowed() && o.wave == "" && j.delegate == nil {
 			return nil, fmt.Errorf("the file has several environments (%s): %w", strings.Join(environmentNames(p.Fleet), ", "), errNoSelection)
 		}
 		return a.selected(p)
@@ -54,7 +56,7 @@ is probed on each, and is rolled back where it fails. On a terminal it asks firs
 }
 
 // planned selects the clusters and add-ons of a saved plan, as far as the flags select them too.
-func (a *app) planned(p *project, saved *plan.Report) ([]*config.Cluster, error) {
+func (a *app) planned(p *project, saved *report.Report) ([]*config.Cluster, error) {
 	if saved.Command != "preview" || saved.Fleet != p.Name {
 		return nil, fmt.Errorf("--plan: that is the report of `fleet %s` on the fleet %q, and not a plan for %q", saved.Command, saved.Fleet, p.Name)
 	}
@@ -73,7 +75,7 @@ func (a *app) planned(p *project, saved *plan.Report) ([]*config.Cluster, error)
 	}
 	clusters, err := a.selected(p)
 	if clusters = slices.DeleteFunc(clusters, func(c *config.Cluster) bool { return !inPlan[c.Name] }); err == nil && len(clusters) == 0 {
-		err = fmt.Errorf("%w: the plan has none of the selected clusters", rollout.ErrNothingSelected)
+		err = fmt.Errorf("%w: the plan has none of the selected clusters", errNothingSelected)
 	}
 	return clusters, err
 }

@@ -1,6 +1,6 @@
 // Package engine drives each cluster's inline stack through the Automation API,
 // with the Pulumi engine and the Kubernetes provider linked in. State that needs
-// no engine, such as a stack's outputs, it reads and mends in process.
+// no engine, such as a stack's outputs, it reads and updates in process.
 package engine
 
 import (
@@ -22,6 +22,7 @@ import (
 
 	"fleet/internal/addon/spec"
 	"fleet/internal/memo"
+	"fleet/internal/record"
 )
 
 const (
@@ -61,13 +62,15 @@ type Engine struct {
 	// localDir is set for a file backend, which is made only when something is written.
 	localDir string
 
-	locked   func() (map[string]bool, error)
-	prepare  func() (*apitype.SecretsProvidersV1, error)
-	phrase   func() (string, error)
-	unlocked *memo.Cache[string, struct{}]
-	cleared  sync.Map // stacks whose locks this run has removed
-	opening  sync.Mutex
-	opened   store
+	locked      func() (map[string]bool, error)
+	prepare     func() (*apitype.SecretsProvidersV1, error)
+	phrase      func() (string, error)
+	unlocked    *memo.Cache[string, struct{}]
+	cleared     sync.Map // stacks whose locks this run has removed
+	firstAlerts func() (map[string]record.Alerts, error)
+	savedAlerts sync.Map
+	opening     sync.Mutex
+	opened      store
 }
 
 // Open checks the backend's address. It reads and creates nothing yet.
@@ -96,6 +99,7 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 	ctx = context.WithoutCancel(ctx)
 	e.locked = sync.OnceValues(func() (map[string]bool, error) { return e.lockedStacks(ctx) })
 	e.prepare = sync.OnceValues(func() (*apitype.SecretsProvidersV1, error) { return e.prepareForWriting(ctx) })
+	e.firstAlerts = sync.OnceValues(func() (map[string]record.Alerts, error) { return e.Alerts(ctx) })
 	e.phrase = sync.OnceValues(e.passphrase)
 	return e, nil
 }

@@ -15,7 +15,7 @@ import (
 
 	"fleet/internal/addon/spec"
 	"fleet/internal/plan"
-	"fleet/internal/rollout"
+	"fleet/internal/record"
 	"fleet/stacks"
 )
 
@@ -124,8 +124,8 @@ func (c *checkpoint) drop(urn resource.URN) {
 
 func (c *checkpoint) summary() plan.Stack {
 	stack := plan.Stack{
-		Outputs: map[string]plan.ReleaseStatus{}, Releases: map[string]plan.ReleaseStatus{},
-		Mended: map[string]bool{}, Extras: map[string]bool{},
+		Outputs: map[string]record.ReleaseStatus{}, Releases: map[string]record.ReleaseStatus{},
+		Rebuilt: map[string]bool{}, Objects: map[string]bool{},
 		Interrupted: len(c.PendingOperations) > 0,
 	}
 	for _, entry := range c.Resources {
@@ -138,27 +138,27 @@ func (c *checkpoint) summary() plan.Stack {
 			stack.ClusterID, _ = entry.Inputs["clusterIdentifier"].(string)
 		case entry.Type == releaseType:
 			stack.Releases[entry.URN.Name()] = statusFrom(entry.Outputs["status"])
-			stack.Mended[entry.URN.Name()] = entry.Inputs["chart"] == nil
+			stack.Rebuilt[entry.URN.Name()] = entry.Inputs["chart"] == nil
 		case entry.Custom:
-			stack.Extras[string(entry.Type.Name())+"/"+entry.URN.Name()] = true
+			stack.Objects[string(entry.Type.Name())+"/"+entry.URN.Name()] = true
 		}
 	}
 	return stack
 }
 
 // statusFrom gives the zero status for anything else, which then agrees with no release.
-func statusFrom(output any) (status plan.ReleaseStatus) {
+func statusFrom(output any) (status record.ReleaseStatus) {
 	if fields, ok := output.(map[string]any); ok {
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &status)
 	}
 	return status
 }
 
-// mend makes the checkpoint agree with the cluster, and tells whether that changed it.
+// agreeWith makes the checkpoint agree with the cluster, and tells whether that changed it.
 // The provider diffs inputs and never looks at the cluster, so an entry that is wrong
 // is cut down to its ID and status: the next update then upgrades it in place. Importing
 // the release instead would store its values in plain text.
-func (c *checkpoint) mend(truth rollout.Truth) (changed bool, err error) {
+func (c *checkpoint) agreeWith(truth Truth) (changed bool, err error) {
 	before := c.summary()
 	changed = before.Interrupted || before.ClusterID == ""
 	c.PendingOperations = nil

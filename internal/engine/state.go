@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -11,7 +10,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"fleet/internal/plan"
-	"fleet/internal/rollout"
 )
 
 // keptHistory is how many updates of a stack stay in the backend. Pulumi itself prunes none.
@@ -42,7 +40,8 @@ func (e *Engine) Read(ctx context.Context, stack string) (plan.Stack, error) {
 	summary := state.summary()
 	_, cleared := e.cleared.Load(stack)
 	summary.Interrupted = summary.Interrupted || locked[stack] && !cleared
-	return summary, nil
+	summary.Alerts, err = e.alertsOf(stack)
+	return summary, err
 }
 
 // lockedStacks asks once for the whole fleet.
@@ -71,10 +70,10 @@ func (e *Engine) load(ctx context.Context, stack string) (*checkpoint, error) {
 	}
 	if e.keyLost(ctx, state.SecretsProviders) {
 		// Only the cluster's identity is kept, which is not encrypted.
-		identity := rollout.Truth{ClusterID: state.summary().ClusterID}
+		identity := Truth{ClusterID: state.summary().ClusterID}
 		state.DeploymentV3 = apitype.DeploymentV3{}
 		if identity.ClusterID != "" {
-			_, err = state.mend(identity)
+			_, err = state.agreeWith(identity)
 		}
 	}
 	return state, err
@@ -88,17 +87,17 @@ func (e *Engine) save(ctx context.Context, state *checkpoint) error {
 	return e.write(ctx, e.checkpointKey(state.stack), data)
 }
 
-// Mend makes a stack true to its cluster. Whoever holds the cluster's Lease knows
+// Correct makes a stack true to its cluster. Whoever holds the cluster's Lease knows
 // that any lock on the stack was left by a dead run.
-func (e *Engine) Mend(ctx context.Context, truth rollout.Truth) error {
-	state, changed, err := e.mended(ctx, truth)
+func (e *Engine) Correct(ctx context.Context, truth Truth) error {
+	state, changed, err := e.corrected(ctx, truth)
 	if err != nil || !changed {
 		return err
 	}
 	return e.save(ctx, state)
 }
 
-func (e *Engine) mended(ctx context.Context, truth rollout.Truth) (state *checkpoint, changed bool, err error) {
+func (e *Engine) corrected(ctx context.Context, truth Truth) (state *checkpoint, changed bool, err error) {
 	chosen, err := e.prepare()
 	if err != nil {
 		return nil, false, err
@@ -113,8 +112,13 @@ func (e *Engine) mended(ctx context.Context, truth rollout.Truth) (state *checkp
 	if state.SecretsProviders == nil {
 		state.SecretsProviders = chosen
 	}
-	changed, err = state.mend(truth)
+	changed, err = state.agreeWith(truth)
 	return state, changed, err
+}
+
+// Forget deletes all that the backend has of a cluster, so that what it has rejected no longer holds others back.
+func (e *Engine) Forget(ctx context.Context, stack string) error {
+	return errors.Join(e.Remove(ctx, stack), e.SaveAlerts(ctx, stack, nil))
 }
 
 // Remove deletes a stack and its history.
@@ -125,27 +129,5 @@ func (e *Engine) Remove(ctx context.Context, stack string) error {
 		}
 	}
 	key := e.checkpointKey(stack)
-	return e.delete(ctx, e.ownKey("notes", stack+".json"), key+".bak", strings.TrimSuffix(key, ".json")+".pulumi-tags", key)
-}
-
-// Notes returns, by add-on, how changes have fared on a cluster.
-func (e *Engine) Notes(ctx context.Context, stack string) (map[string]plan.Note, error) {
-	notes := map[string]plan.Note{}
-	data, err := e.read(ctx, e.ownKey("notes", stack+".json"))
-	if data != nil && json.Unmarshal(data, &notes) != nil {
-		return map[string]plan.Note{}, nil // no note passes no wave, and the cluster's own shard writes it again
-	}
-	return notes, err
-}
-
-// SaveNotes replaces a cluster's notes.
-func (e *Engine) SaveNotes(ctx context.Context, stack string, notes map[string]plan.Note) error {
-	if err := e.makeLocalDir(); err != nil {
-		return err
-	}
-	data, err := json.Marshal(notes)
-	if err != nil {
-		return err
-	}
-	return e.write(ctx, e.ownKey("notes", stack+".json"), data)
+	return e.delete(ctx, e.notesKey(stack), key+".bak", strings.TrimSuffix(key, ".json")+".pulumi-tags", key)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,22 +18,51 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"fleet/internal/rollout"
+	"fleet/internal/record"
 	"fleet/internal/scratch"
 	"fleet/stacks"
+	"fleet/stacks/helmopts"
 )
 
-// Up runs the update's steps in one engine process.
-func (e *Engine) Up(ctx context.Context, update rollout.Update) error {
-	state, _, err := e.mended(ctx, update.Truth)
+// Truth is what a cluster was seen to hold.
+type Truth struct {
+	Stack, ClusterID string
+	// Releases has nil for an add-on with no release. Add-ons that it leaves out stay as they are.
+	Releases map[string]*record.ReleaseStatus
+}
+
+// Update is one run of the engine. It leaves alone the add-ons that have no step.
+type Update struct {
+	Truth
+	// Proxy is the address at which the provider reaches the cluster.
+	Proxy string
+	Steps []Step
+	Log   io.Writer
+
+	around func(write func() error) error
+}
+
+// Step installs or upgrades one add-on, and then applies the objects that go beside it.
+type Step struct {
+	Addon string
+	// Release is nil to leave the release as it is. Its Chart is a file name for Archive.
+	// The engine reads it only when the release's turn comes.
+	Release *helmopts.Options
+	Archive []byte
+	Objects []*unstructured.Unstructured
+}
+
+func (e *Engine) up(ctx context.Context, update Update) error {
+	state, _, err := e.corrected(ctx, update.Truth)
 	if err != nil {
 		return err
 	}
 	for _, step := range update.Steps {
-		for _, object := range step.Extras {
+		for _, object := range step.Objects {
 			// Without an entry it is applied again, whatever the provider remembers of it.
 			state.drop(state.childURN(step.Addon, stacks.ObjectType(object), object.GetName()))
 		}
@@ -44,8 +74,8 @@ func (e *Engine) Up(ctx context.Context, update rollout.Update) error {
 }
 
 // Destroy uninstalls the releases of the update's steps.
-func (e *Engine) Destroy(ctx context.Context, update rollout.Update) error {
-	state, _, err := e.mended(ctx, update.Truth)
+func (e *Engine) Destroy(ctx context.Context, update Update) error {
+	state, _, err := e.corrected(ctx, update.Truth)
 	if err != nil {
 		return err
 	}
@@ -65,7 +95,7 @@ func (e *Engine) Destroy(ctx context.Context, update rollout.Update) error {
 	})
 }
 
-func (e *Engine) change(ctx context.Context, state *checkpoint, update rollout.Update, operate func(auto.Stack) error) error {
+func (e *Engine) change(ctx context.Context, state *checkpoint, update Update, operate func(auto.Stack) error) error {
 	if err := e.save(ctx, state); err != nil {
 		return err
 	}
@@ -74,7 +104,7 @@ func (e *Engine) change(ctx context.Context, state *checkpoint, update rollout.U
 }
 
 // Preview runs the engine's own preview on a scratch copy of the stack.
-func (e *Engine) Preview(ctx context.Context, update rollout.Update) (map[string]string, error) {
+func (e *Engine) Preview(ctx context.Context, update Update) (map[string]string, error) {
 	state, err := e.load(ctx, update.Stack)
 	if err != nil {
 		return nil, err
@@ -98,7 +128,7 @@ func (e *Engine) Preview(ctx context.Context, update rollout.Update) (map[string
 	if err != nil {
 		return nil, err
 	}
-	if _, err := state.mend(update.Truth); err != nil {
+	if _, err := state.agreeWith(update.Truth); err != nil {
 		return nil, err
 	}
 	if err := copied.save(ctx, state); err != nil {
@@ -121,12 +151,12 @@ func (e *Engine) Preview(ctx context.Context, update rollout.Update) (map[string
 
 // leftOut lists the resources that the update's program doesn't register, which the engine would
 // otherwise delete. Targeting the others won't do: a targeted provider takes its resources with it.
-func leftOut(state *checkpoint, update rollout.Update) (urns []string) {
+func leftOut(state *checkpoint, update Update) (urns []string) {
 	registered := map[resource.URN]bool{state.rootURN(): true, state.providerURN(): true}
 	for _, step := range update.Steps {
 		registered[state.componentURN(step.Addon)] = true
 		registered[state.releaseURN(step.Addon)] = step.Release != nil
-		for _, object := range step.Extras {
+		for _, object := range step.Objects {
 			registered[state.childURN(step.Addon, stacks.ObjectType(object), object.GetName())] = true
 		}
 	}
@@ -139,24 +169,24 @@ func leftOut(state *checkpoint, update rollout.Update) (urns []string) {
 }
 
 // run gives the stack a workspace of its own for one operation: they are not safe to share.
-func (e *Engine) run(ctx context.Context, state *checkpoint, update rollout.Update, operate func(auto.Stack) error) error {
+func (e *Engine) run(ctx context.Context, state *checkpoint, update Update, operate func(auto.Stack) error) error {
 	dir, remove, err := scratch.Dir(workspacePurpose)
 	if err != nil {
 		return err
 	}
 	defer remove()
 
-	program := stacks.Cluster{ID: update.ClusterID, Outputs: state.find(state.rootURN()).Outputs}
+	program := stacks.Cluster{ID: update.ClusterID, Outputs: state.find(state.rootURN()).Outputs, Around: update.around}
 	for _, step := range update.Steps {
 		program.Steps = append(program.Steps,
-			stacks.Step{Addon: step.Addon, Component: state.componentType(step.Addon), Release: step.Release, Objects: step.Extras, Before: step.Before, After: step.After})
+			stacks.Step{Addon: step.Addon, Component: state.componentType(step.Addon), Release: step.Release, Objects: step.Objects})
 		if step.Release != nil {
 			if err := os.WriteFile(filepath.Join(dir, step.Release.Chart), step.Archive, 0o600); err != nil {
 				return err
 			}
 		}
 	}
-	variables, err := e.variables(state, dir, update.Gate)
+	variables, err := e.variables(state, dir, update.Proxy)
 	if err != nil {
 		return err
 	}
@@ -184,7 +214,7 @@ func (e *Engine) run(ctx context.Context, state *checkpoint, update rollout.Upda
 }
 
 // variables returns the engine's environment, and writes the kubeconfig that it names.
-func (e *Engine) variables(state *checkpoint, dir, gate string) (map[string]string, error) {
+func (e *Engine) variables(state *checkpoint, dir, proxy string) (map[string]string, error) {
 	variables := map[string]string{
 		"GOGC":               cmp.Or(os.Getenv("GOGC"), "400"), // set from outside, it covers package init too
 		"KUBECONFIG":         filepath.Join(dir, "kubeconfig"),
@@ -208,7 +238,7 @@ func (e *Engine) variables(state *checkpoint, dir, gate string) (map[string]stri
 		variables["PULUMI_CONFIG_PASSPHRASE"] = phrase
 	}
 	return variables, clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{stacks.ProviderName: {Server: gate}},
+		Clusters:       map[string]*clientcmdapi.Cluster{stacks.ProviderName: {Server: proxy}},
 		Contexts:       map[string]*clientcmdapi.Context{stacks.ProviderName: {Cluster: stacks.ProviderName}},
 		CurrentContext: stacks.ProviderName,
 	}, variables["KUBECONFIG"])

@@ -18,9 +18,11 @@ import (
 	"fleet/internal/addon/builtin"
 	"fleet/internal/addon/coredns"
 	"fleet/internal/kube"
+	"fleet/internal/kube/helm"
 	"fleet/internal/manifest"
-	"fleet/internal/plan"
 	"fleet/internal/probe"
+	"fleet/internal/record"
+	"fleet/internal/record/store"
 	"fleet/internal/sandbox"
 	"fleet/internal/sandbox/sandboxtest"
 )
@@ -135,16 +137,16 @@ func (c *Cluster) Helm(namespace string) *action.Configuration {
 }
 
 // Release returns Helm's own record of an add-on's default release, or nil.
-func (c *Cluster) Release(key string) *plan.ReleaseStatus {
+func (c *Cluster) Release(key string) *record.ReleaseStatus {
 	c.t.Helper()
 	kind, _ := builtin.List().Kinds().Named(key)
-	history, _ := c.Client.HelmStorage(kind.Namespace).History(kind.Release)
+	history, _ := helm.Storage(c.Client, kind.Namespace).History(kind.Release)
 	if len(history) == 0 {
 		return nil
 	}
-	stored, err := c.Client.HelmStorage(kind.Namespace).Last(kind.Release)
+	stored, err := helm.Storage(c.Client, kind.Namespace).Last(kind.Release)
 	require.NoError(c.t, err)
-	return new(kube.StatusOf(stored))
+	return new(helm.StatusOf(stored))
 }
 
 // Revision returns the number of an add-on's latest revision, or 0.
@@ -156,10 +158,27 @@ func (c *Cluster) Revision(key string) int {
 	return 0
 }
 
+// Record returns fleet's record, or nil.
+func (c *Cluster) Record() *record.Record {
+	c.t.Helper()
+	stored, err := store.Load(c.t.Context(), c.Client)
+	require.NoError(c.t, err)
+	return stored
+}
+
+// EditRecord changes an add-on's entry in fleet's record.
+func (c *Cluster) EditRecord(key string, edit func(*record.Entry)) {
+	c.t.Helper()
+	stored := c.Record()
+	entry := stored.Addons[key]
+	edit(&entry)
+	require.NoError(c.t, store.Save(c.t.Context(), c.Client, stored.With(key, entry)))
+}
+
 // RequireDNS asks the CoreDNS pods behind the Service a real question.
 func (c *Cluster) RequireDNS() {
 	c.t.Helper()
-	stored, err := c.Client.HelmStorage("kube-system").Deployed("coredns")
+	stored, err := helm.Storage(c.Client, "kube-system").Deployed("coredns")
 	require.NoError(c.t, err)
 	objects, err := manifest.Parse(stored.Manifest)
 	require.NoError(c.t, err)

@@ -17,7 +17,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"fleet/internal/plan"
+	"fleet/internal/report"
 )
 
 // commandLimit ends a command that hangs, so that its test fails with its output.
@@ -68,7 +68,7 @@ type Result struct {
 	Code           int
 	Stdout, Stderr string
 	// Report is set by JSON.
-	plan.Report
+	report.Report
 }
 
 // Run runs fleet to its end, whatever the exit code.
@@ -102,15 +102,15 @@ func (p *Project) JSON(code int, args ...string) *Result {
 }
 
 // Cluster returns a cluster's part of the report.
-func (r *Result) Cluster(name string) plan.Cluster {
+func (r *Result) Cluster(name string) report.Cluster {
 	r.t.Helper()
-	at := slices.IndexFunc(r.Clusters, func(c plan.Cluster) bool { return c.Name == name })
+	at := slices.IndexFunc(r.Clusters, func(c report.Cluster) bool { return c.Name == name })
 	require.GreaterOrEqual(r.t, at, 0, "the report has no cluster %s:\n%s", name, r.Stdout)
 	return r.Clusters[at]
 }
 
 // Addon returns an add-on's part of the report.
-func (r *Result) Addon(cluster, key string) *plan.Addon {
+func (r *Result) Addon(cluster, key string) *report.Addon {
 	r.t.Helper()
 	addon := r.Cluster(cluster).Addons[key]
 	require.NotNil(r.t, addon, "the report has no %s on %s:\n%s", key, cluster, r.Stdout)

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleet/internal/diff"
-	"fleet/internal/kube"
 	"fleet/internal/manifest"
+	"fleet/internal/record"
 )
 
 // What the API server does to a wanted object, by defaults or by admission, is not drift. Fleet
@@ -23,8 +23,8 @@ import (
 
 // admission is the part of the record that knows the server's changes to a set of objects.
 type admission struct {
-	*kube.Admitted
-	record *kube.Record
+	*record.Admitted
+	record record.Record
 }
 
 func (a admission) note(object manifest.Ref, edit diff.Edit) string {
@@ -55,8 +55,8 @@ func (d *Drift) recall(known admission, settled time.Time) {
 // repairedWithoutNotes tells whether the latest revision was repaired by a version of fleet that kept no
 // notes. An added field that outlived that repair is a default, such as an adopted object has in kubeadm's name.
 func (r *Release) repairedWithoutNotes() bool {
-	applied := r.Applied
-	return r.Entry.Admitted.Settled.IsZero() && !r.Addon.Drift.Warn &&
+	applied := r.Current
+	return r.Entry.Admitted.Settled.IsZero() && !r.Config.Drift.Warn &&
 		applied != nil && !applied.Adopted && (applied.Probed || applied.Verified)
 }
 
@@ -98,11 +98,11 @@ func (r *Release) ask(ctx context.Context, known admission, all []Drift) error {
 
 // try returns what the server would store if the edits were made to a live object.
 func (r *Release) try(ctx context.Context, ref manifest.Ref, live *unstructured.Unstructured, edits []diff.Edit) (*unstructured.Unstructured, error) {
-	at, err := r.cluster.Client.Locate(ctx, ref, r.Namespace)
+	at, err := r.look.Client.Locate(ctx, ref, r.Namespace)
 	if err != nil {
 		return nil, err
 	}
-	return r.cluster.Client.TryPatchTo(ctx, at, live, diff.Apply(live.Object, edits))
+	return r.look.Client.TryPatchTo(ctx, at, live, diff.Apply(live.Object, edits))
 }
 
 // heed takes in a dry run's result, and tells whether it excused anything. A dry run that
@@ -135,9 +135,6 @@ func (d Drift) Learn(sent map[string]any, answer *unstructured.Unstructured) {
 		}
 	}
 }
-
-// Learned tells whether a dry run has added to the record, which is then worth saving.
-func (r *Release) Learned() bool { return r.Entry.Admitted.Learned || r.Entry.AdmittedExtras.Learned }
 
 // withoutDefaults drops from an adoption's edits the removals that the server would undo. The object
 // was made of a live one, so it holds every default. Where there can be no dry run, they all show.

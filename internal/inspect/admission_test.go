@@ -15,6 +15,7 @@ import (
 	"fleet/internal/diff"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
+	"fleet/internal/record"
 )
 
 var writtenAt = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -33,7 +34,7 @@ func thing(t *testing.T, kind, spec string, owned map[string]string) *unstructur
 	return (&unstructured.Unstructured{Object: content}).DeepCopy()
 }
 
-func newAdmission() admission { return admission{&kube.Admitted{}, kube.NewRecord("fleet", "a")} }
+func newAdmission() admission { return admission{&record.Admitted{}, record.New("fleet", "a")} }
 
 func recalled(wanted, live *unstructured.Unstructured, known admission, settled time.Time) Drift {
 	d := Drift{Object: &manifest.Object{}, Wanted: wanted.Object, Live: live, rules: diff.Rules{Self: kube.Manager, Leftovers: settled.IsZero()}}

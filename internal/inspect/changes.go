@@ -9,61 +9,111 @@ import (
 	"fleet/internal/diff"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
-	"fleet/internal/probe"
-	"fleet/stacks/helmopts"
+	"fleet/internal/record"
 )
 
-// describe fills in the report's diffs and findings.
-func (a *Addon) describe(ctx context.Context, extras []Drift, options Options) error {
-	describer := diff.Describer{Secrets: a.cluster.Secrets, Full: options.Full}
-	for _, drift := range slices.Concat(a.Drift, extras) {
-		isExtra := slices.Contains(a.Wanted.Extras, drift.Object)
-		if isExtra {
-			a.hideLive(drift)
-		}
-		change := describer.Updated(drift.Object.Ref, drift.Edits)
-		if drift.Live == nil {
-			var err error
-			if change, err = describer.Created(drift.Object); err != nil {
-				return err
-			}
-		} else if len(drift.Edits) == 0 {
-			continue
-		}
-		if isExtra && a.extraChanged(drift.Object) {
-			for i := range change.Fields {
-				change.Fields[i].By, change.Fields[i].At = "", time.Time{}
-			}
-			a.Report.Changes = append(a.Report.Changes, change)
-		} else {
-			a.Report.Drift = append(a.Report.Drift, change)
-		}
-	}
-	if !options.Changes || !a.Action.RollsOut() {
-		return nil
-	}
+func (r *Release) describer() diff.Describer {
+	return diff.Describer{Secrets: r.look.Secrets, Full: r.look.depth.Full}
+}
 
-	before := a.Deployed
-	if a.Action == plan.Adopt {
-		taken, err := a.TakenOver()
+// describeDrift puts the drift of the release, and of the objects beside it, in the observation.
+func (r *Release) describeDrift(release, objects []Drift) (err error) {
+	r.Leftovers = len(byFleet(slices.Concat(release, objects))) > 0
+	r.Drift, err = r.describe(slices.Concat(release, objects))
+	if r.DriftBeyondChange = r.Drift; err != nil || len(release) == 0 || r.Spec == nil || !r.differs() {
+		return err
+	}
+	if release, err = r.unlessWanted(release); err == nil {
+		r.DriftBeyondChange, err = r.describe(slices.Concat(release, objects))
+	}
+	return err
+}
+
+func (r *Release) describe(all []Drift) (changes []plan.Change, err error) {
+	for _, drift := range all {
+		r.hideLive(drift)
+		change := r.describer().Updated(drift.Object.Ref, drift.Edits)
+		if drift.Live == nil {
+			change, err = r.describer().Created(drift.Object)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if drift.differs() {
+			changes = append(changes, change)
+		}
+	}
+	return changes, nil
+}
+
+// describeChange puts the way to what the file wants in the observation, and what the checks make of it.
+func (r *Release) describeChange(ctx context.Context, objects []Drift, adopting bool) (err error) {
+	before := r.Deployed
+	if adopting {
+		if err := r.completeTakeovers(ctx); err != nil {
+			return err
+		}
+		taken, err := r.TakenOver()
 		if err != nil {
 			return err
 		}
 		before = slices.Concat(before, taken)
 	}
-	if a.Action != plan.Configure {
-		changes, err := a.between(ctx, describer, before, a.Target.Objects, a.Status == nil || a.Status.Version == PlainVersion)
-		if err != nil {
+	if r.differs() || adopting {
+		if r.Changes, err = r.between(ctx, before, r.Target.Objects, r.Status == nil || r.Status.Version == plan.PlainVersion); err != nil {
 			return err
 		}
-		a.Report.Changes = append(changes, a.Report.Changes...)
 	}
-	return a.check(ctx, before)
+	beside, err := r.describe(slices.DeleteFunc(objects, func(d Drift) bool { return !d.pending }))
+	if err != nil {
+		return err
+	}
+	for _, change := range beside {
+		for i := range change.Fields {
+			change.Fields[i].By, change.Fields[i].At = "", time.Time{} // it is no drift, whoever wrote the old value
+		}
+	}
+	r.Changes = append(r.Changes, beside...)
+	return r.check(ctx, before, adopting)
+}
+
+// DescribeRollback returns the way from the release as it is to an earlier revision.
+// Live and restored are the objects beside it that the rollback puts back, as they are and as they will be.
+func (r *Release) DescribeRollback(ctx context.Context, to record.Revision, live, restored manifest.Set) ([]plan.Change, error) {
+	deployed, err := r.Manifest()
+	if err != nil {
+		return nil, err
+	}
+	stored, err := r.storedAt(to.Status.Revision)
+	if err != nil {
+		return nil, err
+	}
+	earlier, err := manifest.Parse(stored.Manifest)
+	if err != nil {
+		return nil, err
+	}
+	r.hideRollback(ctx, to, stored, earlier, slices.Concat(live, restored))
+	return r.between(ctx, slices.Concat(deployed, live), slices.Concat(earlier, restored), false)
+}
+
+// describeRemoval lists what an uninstall would delete, and what would be lost with that.
+func (r *Release) describeRemoval(ctx context.Context) error {
+	objects, err := r.ownObjects(ctx)
+	if err != nil {
+		return err
+	}
+	if r.Changes, err = r.between(ctx, objects, nil, false); err != nil {
+		return err
+	}
+	findings, err := check.Removal(ctx, r.look.Client, check.Release{Addon: r.Impl, Namespace: r.Namespace, Deployed: objects})
+	r.report(findings)
+	return err
 }
 
 // between describes the way from one manifest to another. Only documents whose text differs
 // are decoded. With defaulted, the old one was made of live objects.
-func (a *Addon) between(ctx context.Context, describer diff.Describer, old, wanted manifest.Set, defaulted bool) (changes []plan.Change, err error) {
+func (r *Release) between(ctx context.Context, old, wanted manifest.Set, defaulted bool) (changes []plan.Change, err error) {
+	describer := r.describer()
 	for _, object := range wanted {
 		before := counterpart(old, object.Ref)
 		if before == nil {
@@ -78,7 +128,7 @@ func (a *Addon) between(ctx context.Context, describer diff.Describer, old, want
 				return nil, err
 			}
 			if defaulted {
-				edits = a.withoutDefaults(ctx, before, edits)
+				edits = r.withoutDefaults(ctx, before, edits)
 			}
 			if len(edits) > 0 {
 				changes = append(changes, describer.Updated(object.Ref, edits))
@@ -91,34 +141,4 @@ func (a *Addon) between(ctx context.Context, describer diff.Describer, old, want
 		}
 	}
 	return changes, nil
-}
-
-func (a *Addon) check(ctx context.Context, deployed manifest.Set) error {
-	version, err := a.cluster.capabilities.version()
-	if err != nil {
-		return err
-	}
-	release := a.Wanted.toCheck(a.Target)
-	release.Deployed, release.ServiceIPs = deployed, a.Entry.ServiceIPs
-	release.APIVersions = a.cluster.capabilities.apis
-	if a.Status != nil {
-		release.DeployedAppVersion = a.Status.AppVersion
-	} else if a.Action == plan.Adopt {
-		release.DeployedAppVersion = AppVersionOf(deployed)
-	}
-	live, err := check.Live(ctx, a.cluster.Client, release, version)
-	a.Report.Findings = append(check.Static(release), live...)
-	for i := range a.Report.Findings {
-		finding := &a.Report.Findings[i]
-		finding.Cause, finding.Fix = a.cluster.Secrets.Redact(finding.Cause), a.cluster.Secrets.Redact(finding.Fix)
-	}
-	return err
-}
-
-// Probe says what to wait for and ask after a write, given the release's objects.
-func (r *Release) Probe(objects manifest.Set) probe.Target {
-	return probe.Target{
-		Addon: r.Impl, Name: r.Name, Namespace: r.Namespace, Objects: objects,
-		Names: r.Addon.Probe.Names, Issue: r.Addon.Probe.Issue, WaitForJobs: helmopts.On(r.Addon.Helm.WaitForJobs),
-	}
 }

@@ -12,6 +12,7 @@ import (
 	"fleet/internal/check"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
+	"fleet/internal/probe"
 	"fleet/stacks/helmopts"
 )
 
@@ -31,7 +32,7 @@ func (w *Wanted) Validate(ctx context.Context) ([]plan.Finding, error) {
 func (w *Wanted) toCheck(rendered *chart.Rendered) check.Release {
 	release := check.Release{
 		Addon: w.Impl, Name: w.Helm.Name, Namespace: w.Helm.Namespace, Version: w.Chart.Version, AppVersion: w.Chart.AppVersion,
-		Objects: rendered.Objects, Beside: w.Extras, Rendered: rendered, Values: w.Values,
+		Objects: rendered.Objects, Beside: w.Beside, Rendered: rendered, Values: w.Values,
 		Allow: w.Allow, Source: w.Settings.Source, SecretPaths: w.Settings.SecretPaths,
 	}
 	if !w.Helm.SkipsHooks() {
@@ -44,10 +45,48 @@ func (w *Wanted) toCheck(rendered *chart.Rendered) check.Release {
 }
 
 // refuseManaged refuses the adoption of objects that something else reconciles, and tells whether it did.
-func (a *Addon) refuseManaged(ctx context.Context, objects []*unstructured.Unstructured) (bool, error) {
-	managed, err := adopt.FirstManaged(ctx, a.cluster.Client, a.Release.Impl, objects...)
+func (r *Release) refuseManaged(ctx context.Context, objects []*unstructured.Unstructured) (bool, error) {
+	managed, err := adopt.FirstManaged(ctx, r.look.Client, r.Impl, objects...)
 	if managed != nil {
-		a.refuse(fmt.Sprintf("%s is reconciling %s, and would undo fleet's writes; first %s", managed.Name, manifest.RefOf(managed.Object), managed.Release))
+		r.refuse(fmt.Sprintf("%s is reconciling %s, and would undo fleet's writes; first %s", managed.Name, manifest.RefOf(managed.Object), managed.Release))
 	}
 	return managed != nil, err
+}
+
+func (r *Release) check(ctx context.Context, deployed manifest.Set, adopting bool) error {
+	version, err := r.look.version()
+	if err != nil {
+		return err
+	}
+	release := r.Spec.toCheck(r.Target)
+	release.Deployed, release.ServiceIPs = deployed, r.Entry.ServiceIPs
+	release.APIVersions = r.look.apis
+	if r.Status != nil {
+		release.DeployedAppVersion = r.Status.AppVersion
+	} else if adopting {
+		release.DeployedAppVersion = AppVersionOf(deployed)
+	}
+	live, err := check.Live(ctx, r.look.Client, release, version)
+	r.report(append(check.Static(release), live...))
+	return err
+}
+
+func (r *Release) report(findings []plan.Finding) {
+	r.Findings = findings
+	for i := range r.Findings {
+		finding := &r.Findings[i]
+		finding.Cause, finding.Fix = r.look.Secrets.Redact(finding.Cause), r.look.Secrets.Redact(finding.Fix)
+	}
+}
+
+// Probe says what to wait for and ask after a write, given the release's objects.
+func (r *Release) Probe(objects manifest.Set) probe.Target {
+	target := probe.Target{
+		Addon: r.Impl, Name: r.Name, Namespace: r.Namespace, Objects: objects,
+		Names: r.Config.Probe.Names, Issue: r.Config.Probe.Issue, WaitForJobs: helmopts.On(r.Config.Helm.WaitForJobs),
+	}
+	if r.Spec != nil {
+		target.Beside = r.Spec.Beside
+	}
+	return target
 }

@@ -40,52 +40,85 @@ type Drift struct {
 	excused, resent []diff.Edit
 }
 
-// FindDrift compares every one of a release's objects with the live one.
+// searchDrift compares every one of the deployed release's objects with the live one.
 // With leftovers it also finds what fleet set earlier and no longer wants.
-// It brings the record's notes up to date, in memory.
-func (r *Release) FindDrift(ctx context.Context, objects manifest.Set, leftovers bool) (kube.Live, []Drift, error) {
-	live, err := r.cluster.Client.Read(ctx, objects, r.Namespace)
+// It brings what the record knows of the live objects up to date, in memory.
+func (r *Release) searchDrift(ctx context.Context, leftovers bool) ([]Drift, error) {
+	objects, err := r.Manifest()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
+	}
+	live, err := r.look.Client.Read(ctx, objects, r.Namespace)
+	if err != nil {
+		return nil, err
 	}
 	if objects, err = r.repairable(ctx, objects, live); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := r.completeCRDs(ctx, objects, live); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	known := admission{&r.Entry.Admitted, r.cluster.Record}
+	known := admission{&r.Entry.Admitted, r.look.Record}
 	all := make([]Drift, len(objects))
 	for i, object := range objects {
 		settled := r.settled(live[object.Ref])
 		if all[i], err = r.driftOf(object, live[object.Ref], leftovers && settled.IsZero()); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		all[i].recall(known, settled)
 		if r.repairedWithoutNotes() {
 			all[i].excuse(func(e diff.Edit) bool { return e.AddedBefore(r.Latest().Created) })
 		}
 		if err := r.spareAutoscaled(ctx, &all[i]); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
 	if err := r.ask(ctx, known, all); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
+	r.Live = live
 	for _, drift := range all {
-		if drift.Object.IsCRD() && drift.Live != nil && !drift.differs() {
-			r.stamp(drift.Object, drift.Live)
+		if drift.Live != nil {
+			r.learn(drift)
 		}
 	}
-	return live, slices.DeleteFunc(all, func(d Drift) bool { return !d.differs() }), nil
+	return slices.DeleteFunc(all, func(d Drift) bool { return !d.differs() }), nil
+}
+
+// learn notes what a live object shows: its UID, and where it has no drift, that a CRD matches and where a Service is.
+func (r *Release) learn(seen Drift) {
+	if key := r.ownedKey(seen.Object.Ref); r.onlyIntends(key) && r.recordOwns(key, seen.Live) {
+		r.own(key, string(seen.Live.GetUID()))
+	}
+	switch {
+	case seen.differs():
+	case seen.Object.IsCRD():
+		r.stamp(seen.Object, seen.Live)
+	case seen.Object.Kind == "Service" && r.Impl.KeepsAddress(seen.Live):
+		if r.Entry.ServiceIPs == nil {
+			r.Entry.ServiceIPs = map[string][]string{}
+		}
+		r.Entry.ServiceIPs[seen.Object.Name], _, _ = unstructured.NestedStringSlice(seen.Live.Object, "spec", "clusterIPs")
+	}
+}
+
+// byFleet returns only what fleet's own writes left wrong.
+func byFleet(all []Drift) (own []Drift) {
+	for _, drift := range all {
+		drift.Edits = slices.DeleteFunc(slices.Clone(drift.Edits), func(e diff.Edit) bool { return e.By != kube.Manager })
+		if len(drift.Edits) > 0 {
+			own = append(own, drift)
+		}
+	}
+	return own
 }
 
 // settled returns the time up to which all that fleet wrote to a live object is what the latest revision
 // wants. That holds once the revision has been repaired and probed, or if it is the install that made
 // the object. Otherwise the time is zero: Helm or a failed revision may have left other values.
 func (r *Release) settled(live *unstructured.Unstructured) time.Time {
-	applied := r.Applied
-	if live == nil || applied == nil || applied != r.Entry.Last() {
+	applied := r.Current
+	if live == nil || applied == nil || applied.Before(*r.Entry.Last()) {
 		return time.Time{}
 	}
 	installed := applied.Audit.Action == plan.Install && !live.GetCreationTimestamp().Time.Before(r.Latest().Created)
@@ -106,7 +139,7 @@ func (r *Release) completeCRDs(ctx context.Context, objects manifest.Set, live k
 	for _, object := range objects {
 		if head := live[object.Ref]; head != nil && object.IsCRD() && r.Entry.CRDs[object.Name] != r.stampOf(object, head) {
 			group.Go(func() error {
-				one, err := r.cluster.Client.Get(ctx, object.Ref, r.Namespace)
+				one, err := r.look.Client.Get(ctx, object.Ref, r.Namespace)
 				mu.Lock()
 				defer mu.Unlock()
 				whole[object.Ref] = one
@@ -123,7 +156,7 @@ func (r *Release) completeCRDs(ctx context.Context, objects manifest.Set, live k
 var crdFields = []string{"group", "names", "scope", "versions", "conversion", "preserveUnknownFields"}
 
 func (r *Release) stampOf(crd *manifest.Object, live *unstructured.Unstructured) string {
-	stamp := fmt.Sprintf("%s/%d/%s", live.GetUID(), live.GetGeneration(), r.cluster.Record.Fingerprint(crd.Digest))
+	stamp := fmt.Sprintf("%s/%d/%s", live.GetUID(), live.GetGeneration(), r.look.Record.Fingerprint(crd.Digest))
 	// A match under one set of rules says nothing of another.
 	for _, pattern := range r.rules(crd) {
 		if len(pattern) < 2 || pattern[0] == "*" || pattern[0] == "spec" && (pattern[1] == "*" || slices.Contains(crdFields, pattern[1])) {
@@ -152,7 +185,7 @@ func (r *Release) driftOf(object *manifest.Object, live *unstructured.Unstructur
 		wanted.SetAnnotations(object.Annotations)
 	} else {
 		canonical := diff.Canonical
-		if helmopts.On(r.Addon.Helm.DisableOpenapiValidation) {
+		if helmopts.On(r.Config.Helm.DisableOpenapiValidation) {
 			canonical = diff.Known
 		}
 		content, err := canonical(object)
@@ -197,7 +230,7 @@ func PinService(service *unstructured.Unstructured, addresses []string) {
 
 // rules returns the user's patterns for one object.
 func (r *Release) rules(object *manifest.Object) (patterns []diff.Pattern) {
-	for _, rule := range r.Addon.Drift.Ignore {
+	for _, rule := range r.Config.Drift.Ignore {
 		if (rule.Kind == "" || strings.EqualFold(rule.Kind, object.Kind)) && (rule.Name == "" || rule.Name == object.Name) {
 			pattern, _ := diff.ParsePattern(rule.Path) // CheckPolicies has seen it
 			patterns = append(patterns, pattern)
@@ -212,7 +245,7 @@ func (r *Release) spareAutoscaled(ctx context.Context, drift *Drift) error {
 	if at < 0 {
 		return nil
 	}
-	autoscalers, err := r.cluster.Client.Typed().AutoscalingV2().HorizontalPodAutoscalers(drift.Live.GetNamespace()).List(ctx, metav1.ListOptions{})
+	autoscalers, err := r.look.Client.Typed().AutoscalingV2().HorizontalPodAutoscalers(drift.Live.GetNamespace()).List(ctx, metav1.ListOptions{})
 	if apierrors.IsForbidden(err) {
 		return nil // managedFields has already cleared the edits that an autoscaler made
 	}
@@ -227,20 +260,20 @@ func (r *Release) spareAutoscaled(ctx context.Context, drift *Drift) error {
 	return nil
 }
 
-// UnlessWanted drops the drift that the pending change asks for anyway, so that
+// unlessWanted drops the drift that the pending change asks for anyway, so that
 // a fix which was made by hand and then put in the file isn't undone in between.
-func (a *Addon) UnlessWanted(all []Drift) (left []Drift, err error) {
+func (r *Release) unlessWanted(all []Drift) (left []Drift, err error) {
 	for _, drift := range all {
-		target := counterpart(a.Target.Objects, drift.Object.Ref)
+		target := counterpart(r.Target.Objects, drift.Object.Ref)
 		if target == nil {
 			continue
 		}
 		if drift.Live != nil {
-			ahead, err := a.driftOf(target, drift.Live, false)
+			ahead, err := r.driftOf(target, drift.Live, false)
 			if err != nil {
 				return nil, err
 			}
-			drift.Edits = slices.DeleteFunc(drift.Edits, func(e diff.Edit) bool { return !slices.ContainsFunc(ahead.Edits, e.Overlaps) })
+			drift.Edits = slices.DeleteFunc(slices.Clone(drift.Edits), func(e diff.Edit) bool { return !slices.ContainsFunc(ahead.Edits, e.Overlaps) })
 		}
 		if drift.differs() {
 			left = append(left, drift)

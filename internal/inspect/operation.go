@@ -11,8 +11,11 @@ import (
 
 	"fleet/internal/check"
 	"fleet/internal/kube"
+	"fleet/internal/kube/helm"
+	"fleet/internal/kube/proxy"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
+	"fleet/internal/record"
 )
 
 // Operation is what Helm is about to do to a release.
@@ -28,26 +31,26 @@ type Operation struct {
 }
 
 // Applying is the install or the upgrade to what the file wants.
-func (a *Addon) Applying() Operation {
-	op := Operation{objects: a.Target.Objects, fromFile: true, allow: a.Wanted.Allow}
+func (r *Release) Applying() Operation {
+	op := Operation{objects: r.Target.Objects, fromFile: true, allow: r.Spec.Allow}
 	switch {
-	case a.Wanted.Helm.SkipsHooks():
-	case a.Status == nil:
-		op.hooks = running(a.Target.Hooks, "install")
+	case r.Spec.Helm.SkipsHooks():
+	case r.Status == nil:
+		op.hooks = running(r.Target.Hooks, "install")
 	default:
-		op.hooks = running(a.Target.Hooks, "upgrade")
+		op.hooks = running(r.Target.Hooks, "upgrade")
 	}
 	return op
 }
 
 // RollingBack is the rollback to a revision.
-func (r *Release) RollingBack(to *kube.Applied) (Operation, error) {
-	op := Operation{revision: to.Status.Revision, fromFile: to.Fingerprint != "", allow: r.Addon.Allow}
-	stored, err := r.cluster.Client.Stored(r.Release, op.revision)
+func (r *Release) RollingBack(to record.Revision) (Operation, error) {
+	op := Operation{revision: to.Status.Revision, fromFile: to.Fingerprint != "", allow: r.Config.Allow}
+	stored, err := r.storedAt(op.revision)
 	if err != nil {
 		return op, err
 	}
-	if op.objects, err = manifest.Parse(stored.Manifest); err != nil || r.Addon.Helm.SkipsHooks() {
+	if op.objects, err = manifest.Parse(stored.Manifest); err != nil || r.Config.Helm.SkipsHooks() {
 		return op, err
 	}
 	hooks, err := hooksOf(stored)
@@ -83,8 +86,8 @@ func (e *InTheWayError) Error() string {
 
 // ReadByHelm returns the revisions whose manifests Helm starts from: the latest, and the last that is deployed.
 func (r *Release) ReadByHelm() (numbers []int) {
-	for _, revision := range r.Revisions {
-		if r.Status != nil && (revision.Number == r.Latest().Number || revision.Status == release.StatusDeployed) {
+	for _, revision := range r.Helm {
+		if r.Status != nil && (revision.Number == r.Latest().Number || revision.Status == release.StatusDeployed.String()) {
 			numbers = append(numbers, revision.Number)
 		}
 	}
@@ -93,7 +96,7 @@ func (r *Release) ReadByHelm() (numbers []int) {
 
 // standing returns the objects of the revisions that Helm starts from, the latest one's first.
 func (r *Release) standing() (manifest.Set, error) {
-	objects, err := r.Manifest(nil)
+	objects, err := r.Manifest()
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +104,7 @@ func (r *Release) standing() (manifest.Set, error) {
 		if number == r.Latest().Number {
 			continue
 		}
-		stored, err := r.cluster.Client.Stored(r.Release, number)
+		stored, err := helm.Stored(r.look.Client, r.Release, number)
 		if err != nil {
 			return nil, err
 		}
@@ -119,20 +122,20 @@ func union(objects, more manifest.Set) manifest.Set {
 }
 
 // Protect notes in the record the objects that an operation works on, and returns the rules for its
-// gate. It only reads: the caller saves the record before Helm starts. The error may be an *InTheWayError.
-func (r *Release) Protect(ctx context.Context, op Operation) (kube.Protection, error) {
+// proxy. It only reads: the caller saves the record before Helm starts. The error may be an *InTheWayError.
+func (r *Release) Protect(ctx context.Context, op Operation) (proxy.Protection, error) {
 	standing, err := r.standing()
 	if err != nil {
-		return kube.Protection{}, err
+		return proxy.Protection{}, err
 	}
 	p := &protection{
-		op: op, release: r.Release, addon: r.Impl, client: r.cluster.Client, own: sets.New[types.UID](), adopted: r.adopted.Clone(),
-		apis: r.cluster.capabilities.apis, standing: standing, all: union(op.objects, standing), recounts: op.fromFile && r.Applied != nil && r.Applied.Fingerprint != "",
+		op: op, release: r.Release, addon: r.Impl, client: r.look.Client, own: sets.New[types.UID](), adopted: r.adopted.Clone(),
+		apis: r.look.apis, standing: standing, all: union(op.objects, standing), recounts: op.fromFile && r.Current != nil && r.Current.Fingerprint != "",
 	}
 	touched := slices.Concat(p.all, op.hooks)
 	live, err := p.client.Read(ctx, touched, r.Namespace)
 	if err != nil {
-		return kube.Protection{}, err
+		return proxy.Protection{}, err
 	}
 	notes, inTheWay := map[string]types.UID{}, &InTheWayError{}
 	for i, object := range touched {
@@ -140,19 +143,19 @@ func (r *Release) Protect(ctx context.Context, op Operation) (kube.Protection, e
 		written := isHook || i < len(op.objects)
 		if one == nil {
 			if written {
-				notes[r.ObjectKey(object.Ref)] = ""
+				notes[r.ownedKey(object.Ref)] = ""
 			}
 			continue
 		}
 		own := r.owns(object, one, counterpart(standing, object.Ref) != nil)
 		if isHook {
 			if own, err = r.ownsHook(object, one); err != nil {
-				return kube.Protection{}, err
+				return proxy.Protection{}, err
 			}
 		}
 		switch {
 		case own:
-			notes[r.ObjectKey(object.Ref)] = one.GetUID()
+			notes[r.ownedKey(object.Ref)] = one.GetUID()
 			p.own.Insert(one.GetUID())
 			p.existing = append(p.existing, object)
 		case written:
@@ -160,18 +163,18 @@ func (r *Release) Protect(ctx context.Context, op Operation) (kube.Protection, e
 		}
 	}
 	if len(inTheWay.Objects) > 0 {
-		return kube.Protection{}, inTheWay
+		return proxy.Protection{}, inTheWay
 	}
 	for key, uid := range notes {
-		r.Entry.Own(key, string(uid))
+		r.own(key, string(uid))
 	}
-	return kube.Protection{Keep: p.keep, MayShrink: p.mayShrink}, nil
+	return proxy.Protection{Keep: p.keep, MayShrink: p.mayShrink}, nil
 }
 
-// protection is what was known when an operation began. It doesn't change, so the gate may ask it at any time.
+// protection is what was known when an operation began. It doesn't change, so the proxy may ask it at any time.
 type protection struct {
 	op      Operation
-	release kube.Release
+	release helm.Release
 	addon   check.Addon
 	client  *kube.Client
 	apis    func() ([]string, error)
@@ -188,8 +191,8 @@ func (p *protection) keep(ctx context.Context, live *unstructured.Unstructured) 
 	case ref.Kind == "Pod" && len(live.GetOwnerReferences()) > 0: // recreatePods
 		return "", nil
 	case p.release.Lost(live):
-		return "it now belongs to the Helm release " + kube.ReleaseOf(live).String(), nil
-	case !p.own.Has(live.GetUID()) && !kube.WrittenByFleet(live):
+		return "it now belongs to the Helm release " + helm.ReleaseOf(live).String(), nil
+	case !p.own.Has(live.GetUID()) && !WrittenByFleet(live):
 		return "it is not this fleet's", nil
 	case counterpart(p.all, ref) == nil && !ref.IsCRD(): // a hook's
 		return "", nil
@@ -226,9 +229,9 @@ func replicasOf(object *manifest.Object) (count int64, counted bool) {
 
 // InUse says what the cluster would lose by an uninstall, unless allow accepts that.
 func (r *Release) InUse(ctx context.Context, allow []string) (string, error) {
-	objects, err := r.Manifest(nil)
+	objects, err := r.Manifest()
 	if err != nil {
 		return "", err
 	}
-	return check.MustKeep(ctx, r.cluster.Client, check.Release{Addon: r.Impl, Namespace: r.Namespace, Deployed: objects, Allow: allow}, nil)
+	return check.MustKeep(ctx, r.look.Client, check.Release{Addon: r.Impl, Namespace: r.Namespace, Deployed: objects, Allow: allow}, nil)
 }

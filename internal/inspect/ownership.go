@@ -2,8 +2,11 @@ package inspect
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,29 +17,64 @@ import (
 
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
+	"fleet/internal/record"
 )
 
 // Whose a release and its objects are. The record decides: Helm's marks can be on anybody's objects.
 
-// Owned tells whether this fleet installed or adopted the release. An intent alone doesn't make it so.
-func (r *Release) Owned() bool {
-	return r.Applied != nil || r.Entry.LastDeployed() != nil && !r.replaced
+// anyObject is the key that stands for all that an older fleet, which listed no objects, may have made.
+const anyObject = "*"
+
+// ownedKey names one of the release's objects in the record, whatever its API version. It is hashed, since a name may be a secret.
+func (r *Release) ownedKey(ref manifest.Ref) string {
+	name := ref.GVK().GroupKind().String() + "/" + cmp.Or(ref.Namespace, r.Namespace) + "/" + ref.Name
+	return r.look.Record.Fingerprint(sha256.Sum256([]byte(name)))[:16]
 }
 
-// noteOn returns the record's note on a revision, or nil. An adopted revision is noted
-// by its number alone, which somebody's later install under the same name uses again.
-func (r *Release) noteOn(revision kube.Revision) *kube.Applied {
-	applied := r.Entry.Find(revision)
-	if applied != nil && applied.Adopted && revision.Created.After(applied.Deployed) {
-		return nil
+// recordOwns tells whether the record shows a live object to be fleet's. A key alone doesn't, since
+// somebody else may have used the name: the object must be the very one, or one that fleet wrote.
+func (r *Release) recordOwns(key string, live metav1.Object) bool {
+	uid := string(live.GetUID())
+	if slices.Contains(slices.Collect(maps.Values(r.Entry.Owned)), uid) || strings.HasPrefix(r.Entry.CRDs[live.GetName()], uid+"/") {
+		return true
 	}
-	return applied
+	_, noted := r.Entry.Owned[key]
+	_, unlisted := r.Entry.Owned[anyObject]
+	return (noted || unlisted || r.listsNoObjects()) && WrittenByFleet(live)
+}
+
+// onlyIntends tells whether fleet meant to make an object and has not seen it since.
+func (r *Release) onlyIntends(key string) bool {
+	uid, noted := r.Entry.Owned[key]
+	return noted && uid == ""
+}
+
+// own notes an object as fleet's. The UID is "" for one that is yet to be made.
+// It must come before the first revision is noted, or the entry is taken for an older fleet's.
+func (r *Release) own(key, uid string) {
+	if r.listsNoObjects() {
+		r.Entry.Owned = map[string]string{anyObject: ""}
+	} else if r.Entry.Owned == nil {
+		r.Entry.Owned = map[string]string{}
+	}
+	r.Entry.Owned[key] = uid
+}
+
+// listsNoObjects tells an entry that has had a release of an older fleet's making.
+func (r *Release) listsNoObjects() bool {
+	e := r.Entry
+	return len(e.Owned) == 0 && (e.Destroyed || e.Rejected != nil || e.Newest(func(noted record.Revision) bool { return !noted.Adopted }) != nil)
+}
+
+// WrittenByFleet tells whether the API server names fleet among an object's writers.
+func WrittenByFleet(live metav1.Object) bool {
+	return slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == kube.Manager })
 }
 
 // continues tells somebody's upgrade or rollback of fleet's release from their own install
 // under its name. Helm hands the time of the install down from revision to revision.
-func continues(entry *kube.Entry, stored *release.Release) bool {
-	return slices.ContainsFunc(entry.Revisions, func(applied *kube.Applied) bool {
+func continues(entry record.Entry, stored *release.Release) bool {
+	return slices.ContainsFunc(entry.Revisions, func(applied record.Revision) bool {
 		known := applied.Deployed
 		if applied.Adopted {
 			known = known.Add(time.Second) // the API server rounds down
@@ -49,9 +87,9 @@ func continues(entry *kube.Entry, stored *release.Release) bool {
 // has it. Then whatever has its name is the release's, as when a hand has made it again,
 // unless fleet never got as far as making it.
 func (r *Release) owns(object *manifest.Object, live *unstructured.Unstructured, listed bool) bool {
-	key := r.ObjectKey(object.Ref)
-	made := r.Applied == nil || r.Latest().Status == release.StatusDeployed || r.Entry.LastDeployed() != nil && !r.Entry.OnlyIntends(key)
-	return !r.Lost(live) && !r.takenUp(object, live) && (listed && made || r.Entry.Owns(key, live))
+	key := r.ownedKey(object.Ref)
+	made := r.Current == nil || r.Latest().Status == release.StatusDeployed.String() || r.Entry.LastDeployed() != nil && !r.onlyIntends(key)
+	return !r.Lost(live) && !r.takenUp(object, live) && (listed && made || r.recordOwns(key, live))
 }
 
 // takenUp tells an object that outlived Helm's record of the release, and that somebody has given their own
@@ -101,28 +139,16 @@ func running(hooks manifest.Set, operation string) manifest.Set {
 	})
 }
 
-// OwnObjects returns the latest revision's objects, less those that are now somebody else's.
-func (r *Release) OwnObjects(ctx context.Context) (manifest.Set, error) {
-	objects, err := r.Manifest(nil)
+// ownObjects returns the latest revision's objects, less those that are now somebody else's.
+func (r *Release) ownObjects(ctx context.Context) (manifest.Set, error) {
+	objects, err := r.Manifest()
 	if err != nil {
 		return nil, err
 	}
-	live, err := r.cluster.Client.Read(ctx, objects, r.Namespace)
+	live, err := r.look.Client.Read(ctx, objects, r.Namespace)
 	return slices.DeleteFunc(slices.Clone(objects), func(o *manifest.Object) bool {
 		return live[o.Ref] != nil && !r.owns(o, live[o.Ref], true)
 	}), err
-}
-
-// NoteMade gives the objects that were only intended their UIDs, once Helm has made them. The caller saves the record.
-func (r *Release) NoteMade(ctx context.Context, op Operation) error {
-	intended := slices.DeleteFunc(slices.Concat(op.objects, op.hooks), func(o *manifest.Object) bool { return !r.Entry.OnlyIntends(r.ObjectKey(o.Ref)) })
-	live, err := r.cluster.Client.Read(ctx, intended, r.Namespace)
-	for ref, one := range live {
-		if key := r.ObjectKey(ref); r.Entry.Owns(key, one) {
-			r.Entry.Own(key, string(one.GetUID()))
-		}
-	}
-	return err
 }
 
 // beyondRepair tells an object of the manifest that is no drift, since no repair may or can
@@ -131,7 +157,7 @@ func (r *Release) beyondRepair(ctx context.Context, object *manifest.Object, liv
 	if live != nil {
 		return r.Lost(live), nil
 	}
-	_, err := r.cluster.Client.Locate(ctx, object.Ref, r.Namespace)
+	_, err := r.look.Client.Locate(ctx, object.Ref, r.Namespace)
 	if errors.Is(err, kube.ErrNotServed) {
 		return true, nil
 	}
@@ -152,13 +178,13 @@ func (r *Release) repairable(ctx context.Context, objects manifest.Set, live kub
 	return left, nil
 }
 
-// Unserved returns the deployed objects that the file still wants, and whose kind the cluster no longer serves.
-func (a *Addon) Unserved(ctx context.Context) (gone manifest.Set, err error) {
-	for _, object := range a.Deployed {
-		if a.Live == nil || a.Live[object.Ref] != nil || counterpart(a.Target.Objects, object.Ref) == nil {
+// unserved returns the deployed objects that the file still wants, and whose kind the cluster no longer serves.
+func (r *Release) unserved(ctx context.Context) (gone manifest.Set, err error) {
+	for _, object := range r.Deployed {
+		if r.Live == nil || r.Live[object.Ref] != nil || counterpart(r.Target.Objects, object.Ref) == nil {
 			continue
 		}
-		unserved, err := a.beyondRepair(ctx, object, nil)
+		unserved, err := r.beyondRepair(ctx, object, nil)
 		if err != nil {
 			return nil, err
 		}

@@ -14,8 +14,8 @@ import (
 
 	"fleet/internal/adopt"
 	"fleet/internal/diff"
-	"fleet/internal/kube"
 	"fleet/internal/manifest"
+	"fleet/internal/record"
 	"fleet/internal/secret"
 	"fleet/internal/values"
 )
@@ -23,26 +23,22 @@ import (
 // This file tells the resolver what it can't know from the references alone: which add-on has
 // secrets, what its chart makes of them, which ones a cluster had before, and what is public.
 
-// WithSecrets returns the context for all work on the cluster. Under it, what
-// pods and controllers say about an add-on that has or had secrets is made safe.
-func (c *Cluster) WithSecrets(ctx context.Context) context.Context {
-	for _, r := range c.Releases {
-		if len(r.Entry.SecretExtras) > 0 || slices.ContainsFunc(r.Entry.Revisions, func(a *kube.Applied) bool { return len(a.SecretPaths) > 0 }) {
-			c.Secrets.Entrust(r.Addon.Kind.Key)
-		}
+// entrustRecorded has what pods and controllers say about an add-on made safe, if the record shows that it has had secrets.
+func (r *Release) entrustRecorded() {
+	if len(r.Entry.SecretObjects) > 0 || r.Entry.Newest(func(noted record.Revision) bool { return len(noted.SecretPaths) > 0 }) != nil {
+		r.look.Secrets.Entrust(r.Key())
 	}
-	return secret.NewContext(ctx, c.Secrets)
 }
 
-// ScrubRecord drops the addresses that the file gives as secrets. A Service
-// that names its own address comes back at it without the record's help.
-func (c *Cluster) ScrubRecord() {
-	for _, r := range c.Releases {
-		maps.DeleteFunc(r.Entry.ServiceIPs, func(_ string, addresses []string) bool {
-			return r.Applied != nil && slices.ContainsFunc(r.Applied.SecretPaths, namesAddress) &&
-				slices.ContainsFunc(addresses, func(address string) bool { return c.Secrets.RedactWhole(address) == secret.Mask })
-		})
-	}
+// forgetSecretAddresses keeps the record from holding a Service's name or address that the file gives
+// as a secret. A Service that names its own address comes back at it without the record's help.
+func (r *Release) forgetSecretAddresses() {
+	isSecret := func(text string) bool { return r.look.Secrets.RedactWhole(text) == secret.Mask }
+	last := r.Entry.Last()
+	maps.DeleteFunc(r.Entry.ServiceIPs, func(name string, addresses []string) bool {
+		return last != nil && len(last.SecretPaths) > 0 &&
+			(isSecret(name) || slices.ContainsFunc(last.SecretPaths, namesAddress) && slices.ContainsFunc(addresses, isSecret))
+	})
 }
 
 func namesAddress(path []string) bool {
@@ -50,7 +46,7 @@ func namesAddress(path []string) bool {
 }
 
 func (w *Wanted) hasSecrets() bool {
-	return len(w.Settings.SecretPaths()) > 0 || strings.Contains(w.Extras.String(), "(secret:")
+	return len(w.Settings.SecretPaths()) > 0 || strings.Contains(w.Beside.String(), "(secret:")
 }
 
 // entrust registers the secrets of a release that still has its placeholders, and the rest as public.
@@ -60,7 +56,7 @@ func (w *Wanted) entrust(ctx context.Context, secrets *secret.Resolver) {
 		secrets.Entrust(w.Kind.Key, text)
 		return ""
 	})
-	secrets.Vouch(fmt.Sprint(w.Values), w.Extras.String(), w.Chart.Name, w.Chart.Version, w.Helm.Postrender)
+	secrets.Vouch(fmt.Sprint(w.Values), w.Beside.String(), w.Chart.Name, w.Chart.Version, w.Helm.Postrender)
 }
 
 // withoutSecrets makes the error of a render safe. Where placeholders fail at the same
@@ -84,34 +80,44 @@ func (w *Wanted) withoutSecrets(ctx context.Context, err error) error {
 
 // hideStored hides a stored revision's secrets: those at the paths in the record,
 // and in somebody else's revision all that isn't known to be harmless.
-func (r *Release) hideStored(stored *release.Release) {
-	key := r.Addon.Kind.Key
+func (r *Release) hideStored(stored *release.Release, noted *record.Revision) {
+	key := r.Key()
 	old := values.FromAny(stored.Config, values.Origin{})
-	for _, path := range r.storedSecretPaths() {
+	for _, path := range r.secretPathsOf(noted) {
 		for _, text := range leaves(at(old, path).Any()) {
 			_, hidden := r.alignStored(path, text)
-			r.cluster.Secrets.Entrust(key, hidden...)
-			r.cluster.Secrets.Suspect(key, hidden...) // masks the shortest ones too, where they stand alone
+			r.look.Secrets.Entrust(key, hidden...)
+			r.look.Secrets.Suspect(key, hidden...) // masks the shortest ones too, where they stand alone
 		}
 	}
-	if r.Applied == nil || r.Applied.Fingerprint == "" {
-		r.cluster.Secrets.Suspect(key, slices.DeleteFunc(adopt.MaybeSecret(r.Impl, stored.Config), r.written)...)
+	if noted == nil || noted.Fingerprint == "" {
+		r.look.Secrets.Suspect(key, slices.DeleteFunc(adopt.MaybeSecret(r.Impl, stored.Config), r.written)...)
 	}
 }
 
-func (r *Release) storedSecretPaths() (paths [][]string) {
-	for _, applied := range r.Entry.Revisions {
-		if r.Applied == nil || applied == r.Applied {
-			paths = append(paths, applied.SecretPaths...)
-		}
+// secretPathsOf returns where a revision has secrets. A hand's revision may have kept those of any of fleet's.
+func (r *Release) secretPathsOf(noted *record.Revision) (paths [][]string) {
+	if noted != nil {
+		return noted.SecretPaths
+	}
+	for _, earlier := range r.Entry.Revisions {
+		paths = append(paths, earlier.SecretPaths...)
 	}
 	return paths
+}
+
+// plain returns the wanted values without their secrets, where the look has them.
+func (r *Release) plain() map[string]any {
+	if r.masked == nil {
+		return nil
+	}
+	return r.masked.Values
 }
 
 // alignStored splits a stored value that had a secret in it. The record doesn't say
 // which part that was, so only what the file has there now counts as public.
 func (r *Release) alignStored(path []string, text string) (shown string, hidden []string) {
-	return secret.Align(text, at(values.FromAny(r.plain, values.Origin{}), path).Text())
+	return secret.Align(text, at(values.FromAny(r.plain(), values.Origin{}), path).Text())
 }
 
 func at(node *values.Node, path []string) *values.Node {
@@ -127,18 +133,18 @@ func at(node *values.Node, path []string) *values.Node {
 
 // written tells whether the file itself holds a text, which then is no secret.
 func (r *Release) written(text string) bool {
-	return slices.ContainsFunc(leaves(r.plain), func(leaf string) bool { return strings.Contains(leaf, text) })
+	return slices.ContainsFunc(leaves(r.plain()), func(leaf string) bool { return strings.Contains(leaf, text) })
 }
 
 // hideDerived finds what the chart makes of secrets, such as a hash or a part of one, on both
 // sides of the diff. It is whatever differs from a twin: the same render without the secrets.
-func (a *Addon) hideDerived(ctx context.Context, masked *Wanted) {
-	w, secrets, key := a.Wanted, a.cluster.Secrets, a.Addon.Kind.Key
+func (r *Release) hideDerived(ctx context.Context) {
+	w, masked, secrets, key := r.Spec, r.masked, r.look.Secrets, r.Key()
 	if !secrets.Entrusted(key) {
 		return
 	}
 	twin, found := w.twin(ctx, masked.Values, w.Settings.SecretPaths())
-	derived := secrets.Trace(contents(slices.Concat(a.Target.Objects, a.Target.Hooks, w.Extras), slices.Concat(twin, masked.Extras)))
+	derived := secrets.Trace(contents(slices.Concat(r.Target.Objects, r.Target.Hooks, w.Beside), slices.Concat(twin, masked.Beside)))
 	if found {
 		secrets.Entrust(key, derived...)
 	}
@@ -147,27 +153,55 @@ func (a *Addon) hideDerived(ctx context.Context, masked *Wanted) {
 			secrets.Vouch(object.Text)
 		}
 	}
-	if a.stored == nil {
-		return // what is deployed is what is wanted
+	if r.stored != nil && r.Deployed != nil { // otherwise what is deployed is what is wanted
+		r.traceStored(ctx, w, r.stored, r.Current, r.Deployed)
 	}
+}
 
-	paths := a.storedSecretPaths()
-	plain, _ := rewrite(a.stored.Config, nil, func(path []string, text string) any {
+// traceStored is hideDerived for a stored revision and its objects. With no chart, which w may lack, no value counts as public.
+func (r *Release) traceStored(ctx context.Context, w *Wanted, stored *release.Release, noted *record.Revision, objects manifest.Set) {
+	paths, secrets := r.secretPathsOf(noted), r.look.Secrets
+	plain, _ := rewrite(stored.Config, nil, func(path []string, text string) any {
 		if hasPath(paths, path) {
-			text, _ = a.alignStored(path, text)
+			text, _ = r.alignStored(path, text)
 			return text
 		}
 		return secrets.RedactWhole(text)
 	}).(map[string]any)
-	old := a.Deployed
-	// The wanted chart renders both, so that only the secrets set them apart.
-	if rendered, err := w.renderWith(ctx, a.stored.Config); err == nil {
-		old = rendered.Objects
-	} else if reflect.DeepEqual(plain, a.stored.Config) {
+	if reflect.DeepEqual(plain, stored.Config) {
+		secrets.Trace(contents(objects, objects))
 		return
 	}
-	twin, _ = w.twin(ctx, plain, paths)
-	secrets.Trace(contents(old, twin))
+	var twin manifest.Set
+	if w != nil {
+		// The wanted chart renders both, so that only the secrets set them apart.
+		if rendered, err := w.renderWith(ctx, stored.Config); err == nil {
+			objects = rendered.Objects
+		}
+		twin, _ = w.twin(ctx, plain, paths)
+	}
+	secrets.Trace(contents(objects, twin))
+}
+
+// hideRollback hides the secrets on both sides of a rollback's diff. It resolves none, and needs the chart only if there are some.
+func (r *Release) hideRollback(ctx context.Context, to record.Revision, stored *release.Release, earlier, beside manifest.Set) {
+	secrets := r.look.Secrets
+	if secrets.Entrusted(r.Key()) || to.Fingerprint == "" {
+		r.masked, _ = r.look.inspector.Want(ctx, r.Config)
+	}
+	if r.hideStored(stored, &to); secrets.Entrusted(r.Key()) {
+		r.traceStored(ctx, r.masked, r.stored, r.Current, r.Deployed)
+		r.traceStored(ctx, r.masked, stored, &to, earlier)
+	}
+	for _, object := range beside {
+		if content, _ := object.Content(); slices.Contains(r.Entry.SecretObjects, object.Key()) {
+			public := ""
+			if r.masked != nil {
+				public = r.masked.Beside.String()
+			}
+			secrets.Suspect(r.Key(), slices.DeleteFunc(leaves(content["spec"]), func(text string) bool { return strings.Contains(public, text) })...)
+		}
+	}
 }
 
 // twin renders values that have placeholders at paths. If the chart refuses those, it is given
@@ -236,13 +270,13 @@ func contents(objects, twins manifest.Set) (ours, theirs []map[string]any) {
 }
 
 // hideLive hides the live side of an issuer's diff where the issuer has held a secret.
-func (a *Addon) hideLive(drift Drift) {
-	if !slices.Contains(a.Entry.SecretExtras, ExtraKey(drift.Object.Ref)) {
+func (r *Release) hideLive(drift Drift) {
+	if !slices.Contains(r.Entry.SecretObjects, drift.Object.Key()) {
 		return
 	}
 	wanted := leaves(drift.Wanted)
 	for _, edit := range drift.Edits {
-		a.cluster.Secrets.Suspect(a.Addon.Kind.Key, slices.DeleteFunc(leaves(edit.From), func(text string) bool { return slices.Contains(wanted, text) })...)
+		r.look.Secrets.Suspect(r.Key(), slices.DeleteFunc(leaves(edit.From), func(text string) bool { return slices.Contains(wanted, text) })...)
 	}
 }
 

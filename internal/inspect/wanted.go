@@ -17,7 +17,7 @@ import (
 	"fleet/internal/check"
 	"fleet/internal/config"
 	"fleet/internal/diff"
-	"fleet/internal/kube"
+	"fleet/internal/kube/helm"
 	"fleet/internal/manifest"
 	"fleet/internal/secret"
 	"fleet/internal/values"
@@ -39,9 +39,9 @@ type Wanted struct {
 	Impl     addon.Addon
 	Chart    *chart.Chart
 	Settings *config.Values
-	// Values and Extras hold placeholders for their secrets until Resolve.
+	// Values and Beside hold placeholders for their secrets until Resolve.
 	Values map[string]any
-	Extras manifest.Set
+	Beside manifest.Set
 
 	// masked is this release with its placeholders. It and secrets are set by Resolve, if there are secrets.
 	masked  *Wanted
@@ -88,15 +88,15 @@ func (i *Inspector) Want(ctx context.Context, a *config.Addon) (*Wanted, error) 
 	if w.Settings, err = a.Values(values.Chart{Version: loaded.Version, Defaults: loaded.Defaults, Namespace: a.Helm.Namespace}); err != nil {
 		return nil, err
 	}
-	var extras []map[string]any
-	w.Values, extras = w.Settings.Masked()
-	w.Extras, err = manifest.From(extras...)
+	var beside []map[string]any
+	w.Values, beside = w.Settings.Masked()
+	w.Beside, err = manifest.From(beside...)
 	return w, err
 }
 
 // Resolve returns a copy with the secrets in it.
 func (w Wanted) Resolve(ctx context.Context, secrets *secret.Resolver) (*Wanted, error) {
-	values, extras, err := w.Settings.Resolve(ctx, secrets)
+	values, beside, err := w.Settings.Resolve(ctx, secrets)
 	if err != nil {
 		return nil, err
 	}
@@ -105,15 +105,15 @@ func (w Wanted) Resolve(ctx context.Context, secrets *secret.Resolver) (*Wanted,
 		w.masked, w.secrets = &masked, secrets
 	}
 	w.Values = values
-	w.Extras, err = manifest.From(extras...)
+	w.Beside, err = manifest.From(beside...)
 	return &w, err
 }
 
 // Release names the Helm release.
-func (w *Wanted) Release() kube.Release { return releaseOf(w.Addon) }
+func (w *Wanted) Release() helm.Release { return releaseOf(w.Addon) }
 
-func releaseOf(a *config.Addon) kube.Release {
-	return kube.Release{Name: a.Helm.Name, Namespace: a.Helm.Namespace}
+func releaseOf(a *config.Addon) helm.Release {
+	return helm.Release{Name: a.Helm.Name, Namespace: a.Helm.Namespace}
 }
 
 // Capabilities are what a chart may ask about a cluster. The zero value is Helm's default.
@@ -177,7 +177,7 @@ func (w *Wanted) digest(rendered *chart.Rendered) [sha256.Size]byte {
 // Change stands for an unresolved release, so any shard can work it out and it gives no secret away.
 func (w *Wanted) Change() string {
 	digest := w.digest(nil)
-	sum := sha256.Sum256(append(digest[:], w.Extras.String()...))
+	sum := sha256.Sum256(append(digest[:], w.Beside.String()...))
 	return hex.EncodeToString(sum[:16])
 }
 

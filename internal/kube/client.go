@@ -1,6 +1,5 @@
-// Package kube turns a cluster's credentials into a client, and holds what fleet
-// keeps in a cluster: the record, the Lease and holds. Its gate lets Pulumi's
-// provider reach a cluster without ever seeing the credentials.
+// Package kube turns a cluster's credentials into a client, and reads objects with it.
+// Below it are the Lease, the proxy, and Helm's record of a release.
 package kube
 
 import (
@@ -90,6 +89,14 @@ func over(config *rest.Config, transport http.RoundTripper) (*Client, error) {
 // Typed returns the clients for Kubernetes' own kinds.
 func (c *Client) Typed() kubernetes.Interface { return c.typed() }
 
+// Transport sends requests with the cluster's credentials.
+func (c *Client) Transport() http.RoundTripper { return c.transport }
+
+// While returns a client that refuses every request once allowed returns an error.
+func (c *Client) While(allowed func() error) (*Client, error) {
+	return over(c.Config, &conditional{c.transport, allowed})
+}
+
 // Close frees the connections, so that memory doesn't grow with the fleet. The client stays usable.
 func (c *Client) Close() { utilnet.CloseIdleConnectionsFor(c.transport) }
 
@@ -149,8 +156,8 @@ func (c *Client) EnsureNamespace(ctx context.Context, name string) error {
 	return nil
 }
 
-// found turns "not found" into nil.
-func found[T any](object *T, err error) (*T, error) {
+// OrNil turns "not found" into nil.
+func OrNil[T any](object *T, err error) (*T, error) {
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}

@@ -21,7 +21,7 @@ var errCutShort = errors.New("the API server's reply was cut short")
 // isStream tells the replies that have no end to wait for.
 func isStream(request *http.Request, response *http.Response) bool {
 	follow, _ := strconv.ParseBool(request.URL.Query().Get("follow"))
-	return response.StatusCode == http.StatusSwitchingProtocols || response.StatusCode == http.StatusOK && (follow || isWatch(request))
+	return response.StatusCode == http.StatusSwitchingProtocols || response.StatusCode == http.StatusOK && (follow || IsWatch(request))
 }
 
 // readWhole takes a reply's body into memory, so that a break in it shows while the request can still be repeated.
@@ -52,7 +52,7 @@ func tookEffect(request *http.Request, response *http.Response) bool {
 // recoverReply makes up for the lost reply to a write that was done, by reading the object back.
 func (t *retrying) recoverReply(write *http.Request, cut *http.Response) (*http.Response, error) {
 	if write.Method == http.MethodDelete {
-		deleted := answer(cut.StatusCode, []byte(`{"apiVersion":"v1","kind":"Status","status":"Success"}`))
+		deleted := Answer(cut.StatusCode, []byte(`{"apiVersion":"v1","kind":"Status","status":"Success"}`))
 		deleted.Request, deleted.ContentLength = write, -1
 		deleted.Header.Set("Content-Type", runtime.ContentTypeJSON)
 		return deleted, nil
@@ -99,4 +99,9 @@ func createdName(create *http.Request) string {
 		return object.GetName()
 	}
 	return ""
+}
+
+// Answer is a response that no server sent.
+func Answer(status int, body []byte) *http.Response {
+	return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(bytes.NewReader(body))}
 }

@@ -48,7 +48,7 @@ func (c *Client) Locate(ctx context.Context, ref manifest.Ref, namespace string)
 	inNamespace, known := namespaced[ref.APIVersion+" "+ref.Kind]
 	if !known {
 		served, err := c.served.Get(ref.APIVersion, func() (*metav1.APIResourceList, error) {
-			return found(c.Typed().Discovery().ServerResourcesForGroupVersion(ref.APIVersion))
+			return OrNil(c.Typed().Discovery().ServerResourcesForGroupVersion(ref.APIVersion))
 		})
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return Collection{}, fmt.Errorf("looking up %s: %w", ref.APIVersion, err)

@@ -59,7 +59,7 @@ func (c *Client) Read(ctx context.Context, objects manifest.Set, namespace strin
 				}
 				// The list also misses an object whose labels were edited.
 				group.Go(func() error {
-					one, err := found(c.get(ctx, at, object))
+					one, err := OrNil(c.get(ctx, at, object))
 					if err != nil {
 						return fmt.Errorf("reading %s: %w", object.Ref, err)
 					}

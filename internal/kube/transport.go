@@ -60,14 +60,15 @@ func (t *timing) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, &silenceError{err}
 	}
 	t.contacted.Store(true)
-	if isWatch(request) {
+	if IsWatch(request) {
 		timer.Stop()
 	}
 	response.Body = &timedBody{response.Body, ctx, release}
 	return response, nil
 }
 
-func isWatch(request *http.Request) bool {
+// IsWatch tells a request whose answer streams.
+func IsWatch(request *http.Request) bool {
 	watch, _ := strconv.ParseBool(request.URL.Query().Get("watch"))
 	return watch
 }
@@ -155,20 +156,21 @@ func (t *retrying) worthRetrying(request *http.Request, response *http.Response,
 	if response.StatusCode == http.StatusUnauthorized {
 		return first // the refusal has made the credential's source renew it
 	}
-	return overloaded(response)
+	return Overloaded(response)
 }
 
-func overloaded(response *http.Response) bool {
+// Overloaded tells an answer that says nothing of the request, and only that the server is in trouble.
+func Overloaded(response *http.Response) bool {
 	return response.StatusCode == http.StatusTooManyRequests || response.StatusCode >= http.StatusInternalServerError
 }
 
-// guarded refuses every request once allowed says so.
-type guarded struct {
+// conditional refuses every request once allowed says so.
+type conditional struct {
 	next    http.RoundTripper
 	allowed func() error
 }
 
-func (t *guarded) RoundTrip(request *http.Request) (*http.Response, error) {
+func (t *conditional) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err := t.allowed(); err != nil {
 		return nil, err
 	}

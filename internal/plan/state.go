@@ -1,6 +1,11 @@
-// Package plan holds what a run finds, decides and reports: states, actions,
-// waves and results. It is data and pure functions, and reads nothing.
+// Package plan makes every decision that fleet makes. It does no I/O and reads no clock.
+//
+// [ForCluster] turns an [Observation] of one cluster and the user's [Wish] into each add-on's
+// state and steps. [ForFleet] turns the clusters' standings into who may start, and why each of
+// the others waits. A preview and a run call the same two functions, so they can't disagree.
 package plan
+
+import "fleet/internal/record"
 
 // State is the condition in which an add-on was found on a cluster.
 type State string
@@ -21,27 +26,28 @@ const (
 )
 
 // Action is what a run does, or would do, to an add-on.
-type Action string
+type Action = record.Action
 
-// The actions. None is the zero value.
+// The actions that records and reports have.
 const (
-	None      Action = ""
-	Install   Action = "install"
-	Upgrade   Action = "upgrade"
-	Configure Action = "configure" // apply the objects that go beside the release, such as issuers
-	Repair    Action = "repair"
-	Verify    Action = "verify"
-	Record    Action = "record" // mend the stack; the cluster is left alone
-	Adopt     Action = "adopt"
-	Rollback  Action = "rollback"
-	Uninstall Action = "uninstall"
+	None        = record.None
+	Install     = record.Install
+	Upgrade     = record.Upgrade
+	Configure   = record.Configure
+	Repair      = record.Repair
+	Verify      = record.Verify
+	UpdateState = record.UpdateState
+	Adopt       = record.Adopt
+	Rollback    = record.Rollback
+	Uninstall   = record.Uninstall
 )
 
-// RollsOut tells whether the action brings something new to a cluster, and so
-// must wait for its wave.
-func (a Action) RollsOut() bool {
-	return a == Install || a == Upgrade || a == Configure || a == Adopt
-}
+// The actions that are only ever a step on the way to one of the above.
+const (
+	Clear   Action = "clear"   // mark a dead run's pending revision as failed, so that Helm can go on
+	Restore Action = "restore" // put back the objects that a rolled-back change wrote
+	Hold    Action = "hold"
+)
 
 // Result is how a run ended for one cluster.
 type Result string

@@ -37,7 +37,7 @@ func stageOf(command string, r release) stage {
 
 // changes is one diff for the fleet: for each add-on what is meant to change,
 // and apart from that what has drifted.
-func changes(report *plan.Report, releases []release) []section {
+func changes(report *Report, releases []release) []section {
 	// Diffs are read before a change. Afterwards a line a group will do.
 	ahead := report.Command == "preview" || report.Command == "adopt" || report.Pending() && report.Command != "status"
 	var sections []section

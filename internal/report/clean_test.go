@@ -15,8 +15,6 @@ import (
 	"github.com/yuin/goldmark/extension"
 	markdownhtml "github.com/yuin/goldmark/renderer/html"
 	"golang.org/x/net/html"
-
-	"fleet/internal/plan"
 )
 
 const (
@@ -60,12 +58,12 @@ func fill(v reflect.Value, text string) {
 }
 
 // hostileFleet has hostile text in every field, on a cluster for each result.
-func hostileFleet(command string) *plan.Report {
-	var r plan.Report
+func hostileFleet(command string) *Report {
+	var r Report
 	fill(reflect.ValueOf(&r).Elem(), hostile)
-	r.APIVersion, r.Command = plan.APIVersion, command
+	r.APIVersion, r.Command = APIVersion, command
 	for i, result := range results {
-		var c plan.Cluster
+		var c Cluster
 		fill(reflect.ValueOf(&c).Elem(), hostile)
 		c.Name, c.Result = c.Name+string(result), result
 		if i%2 == 0 {

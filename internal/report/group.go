@@ -3,18 +3,16 @@ package report
 import (
 	"cmp"
 	"slices"
-
-	"fleet/internal/plan"
 )
 
 // release is one add-on on one cluster.
 type release struct {
-	*plan.Addon
+	*Addon
 	addon   string
-	cluster *plan.Cluster
+	cluster *Cluster
 }
 
-func releasesOf(c *plan.Cluster) []release {
+func releasesOf(c *Cluster) []release {
 	var releases []release
 	for name, a := range c.Addons {
 		if a != nil {
@@ -31,7 +29,7 @@ func inInstallOrder(a, b release) int {
 	return cmp.Or(place(a)-place(b), cmp.Compare(a.addon, b.addon))
 }
 
-func allReleases(r *plan.Report) []release {
+func allReleases(r *Report) []release {
 	var releases []release
 	for i := range r.Clusters {
 		releases = append(releases, releasesOf(&r.Clusters[i])...)

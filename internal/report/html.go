@@ -65,7 +65,7 @@ type waveBar struct {
 	Start, Percent float64
 }
 
-func writeHTML(w io.Writer, r *plan.Report, _ Style) error {
+func writeHTML(w io.Writer, r *Report, _ Style) error {
 	t, err := template.New("page").Funcs(template.FuncMap{"clean": oneLine}).Parse(pageTemplate)
 	if err != nil {
 		return err
@@ -99,12 +99,12 @@ func hashSource(content string) string {
 
 // gridRows puts the worst results first. Its text is cleaned here, because a
 // function call in the template, for each cell, is slow.
-func gridRows(r *plan.Report, addons []string) []gridRow {
+func gridRows(r *Report, addons []string) []gridRow {
 	clusters := slices.Clone(r.Clusters)
-	slices.SortStableFunc(clusters, func(a, b plan.Cluster) int {
+	slices.SortStableFunc(clusters, func(a, b Cluster) int {
 		return cmp.Compare(slices.Index(results, a.Result), slices.Index(results, b.Result))
 	})
-	return each(clusters, func(c plan.Cluster) gridRow {
+	return each(clusters, func(c Cluster) gridRow {
 		result := resultWords(c.Result)
 		if len(c.Holds) > 0 {
 			result += ", held"
@@ -145,12 +145,12 @@ func versionBars(releases []release) []versionBar {
 	return bars
 }
 
-func waveBars(waves []plan.WaveRun) []waveBar {
+func waveBars(waves []WaveRun) []waveBar {
 	var first, last time.Time
 	for _, w := range waves {
 		first, last = earlier(first, w.Started), later(last, w.Ended)
 	}
-	return each(waves, func(w plan.WaveRun) waveBar {
+	return each(waves, func(w WaveRun) waveBar {
 		length := max(w.Ended.Sub(w.Started), 0)
 		bar := waveBar{
 			Name:    join(" / ", w.Env, cmp.Or(w.Name, "the rest")),

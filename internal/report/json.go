@@ -6,20 +6,18 @@ import (
 	"fmt"
 	"io"
 	"strings"
-
-	"fleet/internal/plan"
 )
 
 // maxReportBytes bounds what Read takes in.
 const maxReportBytes = 256 << 20
 
-func writeJSON(w io.Writer, r *plan.Report, _ Style) error {
+func writeJSON(w io.Writer, r *Report, _ Style) error {
 	// Readers can range over clusters and add-ons without minding null.
 	whole := *r
-	whole.Clusters = append([]plan.Cluster{}, r.Clusters...)
+	whole.Clusters = append([]Cluster{}, r.Clusters...)
 	for i := range whole.Clusters {
 		if whole.Clusters[i].Addons == nil {
-			whole.Clusters[i].Addons = map[string]*plan.Addon{}
+			whole.Clusters[i].Addons = map[string]*Addon{}
 		}
 	}
 	var b strings.Builder
@@ -35,13 +33,13 @@ func writeJSON(w io.Writer, r *plan.Report, _ Style) error {
 }
 
 // Read parses a report that was written as JSON, of at most 256 MiB.
-func Read(r io.Reader) (*plan.Report, error) { return read(r, maxReportBytes) }
+func Read(r io.Reader) (*Report, error) { return read(r, maxReportBytes) }
 
-func read(r io.Reader, limit int64) (*plan.Report, error) {
+func read(r io.Reader, limit int64) (*Report, error) {
 	const advice = "write one with -o json or --report FILE.json"
 	limited := &io.LimitedReader{R: r, N: limit + 1}
 	decoder := json.NewDecoder(limited)
-	var report plan.Report
+	var report Report
 	err := decoder.Decode(&report)
 	if err == nil {
 		if _, end := decoder.Token(); !errors.Is(end, io.EOF) {
@@ -55,8 +53,8 @@ func read(r io.Reader, limit int64) (*plan.Report, error) {
 		return nil, errors.New("the report is empty: " + advice)
 	case err != nil:
 		return nil, fmt.Errorf("not a JSON report (%w): %s", err, advice)
-	case report.APIVersion != plan.APIVersion:
-		return nil, fmt.Errorf("the report's apiVersion is %.40q, and this fleet reads %q: %s", report.APIVersion, plan.APIVersion, advice)
+	case report.APIVersion != APIVersion:
+		return nil, fmt.Errorf("the report's apiVersion is %.40q, and this fleet reads %q: %s", report.APIVersion, APIVersion, advice)
 	case report.Command == "":
 		return nil, errors.New("the report names no command: " + advice)
 	}

@@ -48,7 +48,7 @@ type junitOutcome struct {
 
 // writeJUnit makes a suite of each environment and a case of each cluster. The
 // run itself is a case too, where it has errors or warnings.
-func writeJUnit(w io.Writer, r *plan.Report, _ Style) error {
+func writeJUnit(w io.Writer, r *Report, _ Style) error {
 	fleet := cmp.Or(r.Fleet, "fleet")
 	var cases []junitCase
 	if len(r.Errors)+len(r.Warnings) > 0 {
@@ -73,7 +73,7 @@ func writeJUnit(w io.Writer, r *plan.Report, _ Style) error {
 	return err
 }
 
-func junitCaseOf(fleet string, c *plan.Cluster) junitCase {
+func junitCaseOf(fleet string, c *Cluster) junitCase {
 	test := junitCase{Class: oneLine(join(".", fleet, c.Env)), Name: oneLine(c.Name), Time: junitTime(c.Seconds)}
 	outcome := join(": ", resultWords(c.Result), c.Reason)
 	switch {

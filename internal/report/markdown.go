@@ -5,8 +5,6 @@ import (
 	"io"
 	"math"
 	"strings"
-
-	"fleet/internal/plan"
 )
 
 const (
@@ -21,7 +19,7 @@ type cut struct{ lines, characters int }
 
 // writeMarkdown fits the limit by giving up the tables' last rows, then the
 // ends of long diffs, then the last entries. Failures come first, so they go last.
-func writeMarkdown(w io.Writer, r *plan.Report, _ Style) error {
+func writeMarkdown(w io.Writer, r *Report, _ Style) error {
 	o := outlineOf(r, Style{})
 	heading := fmt.Sprintf("## %s\n\n**%s**\n", markdownText(clip(title(r), 200)), markdownText(clip(summary(r).Text, 400)))
 	whole := cut{math.MaxInt, math.MaxInt}

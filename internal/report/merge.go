@@ -8,18 +8,16 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"fleet/internal/plan"
 )
 
 // Merge joins the reports of the shards and --delegate runs of one fleet and
 // command. A missing shard is an error also where only one shard is given: a
 // share must not pass for the whole. Any other single report passes through.
-func Merge(reports []*plan.Report) (*plan.Report, error) {
+func Merge(reports []*Report) (*Report, error) {
 	if len(reports) == 0 {
 		return nil, errors.New("no report to merge: name at least one JSON report")
 	}
-	merged := &plan.Report{APIVersion: plan.APIVersion, Command: reports[0].Command}
+	merged := &Report{APIVersion: APIVersion, Command: reports[0].Command}
 	var ended time.Time
 	for _, r := range reports {
 		// A run that couldn't read its file doesn't know the fleet's name.
@@ -39,7 +37,7 @@ func Merge(reports []*plan.Report) (*plan.Report, error) {
 		merged.Warnings = append(merged.Warnings, r.Warnings...)
 		merged.Errors = append(merged.Errors, r.Errors...)
 	}
-	for _, run := range groupBy(reports, func(r *plan.Report) string { return strings.Join(r.Delegate, ",") }) {
+	for _, run := range groupBy(reports, func(r *Report) string { return strings.Join(r.Delegate, ",") }) {
 		if err := checkShards(run); err != nil {
 			return nil, err
 		}
@@ -59,7 +57,7 @@ func Merge(reports []*plan.Report) (*plan.Report, error) {
 }
 
 // checkShards makes sure that every share of a sharded run is there once.
-func checkShards(reports []*plan.Report) error {
+func checkShards(reports []*Report) error {
 	const mostNamed = 10
 	total, seen := 0, map[int]bool{}
 	for _, r := range reports {
@@ -81,7 +79,7 @@ func checkShards(reports []*plan.Report) error {
 	var missing []string
 	for i := 1; i <= total && len(missing) < mostNamed; i++ {
 		if !seen[i] {
-			missing = append(missing, shardName(plan.Shard{Index: i, Count: total}))
+			missing = append(missing, shardName(Shard{Index: i, Count: total}))
 		}
 	}
 	switch absent := total - len(seen); absent {
@@ -94,11 +92,11 @@ func checkShards(reports []*plan.Report) error {
 	}
 }
 
-func shardName(s plan.Shard) string { return fmt.Sprintf("%d/%d", s.Index, s.Count) }
+func shardName(s Shard) string { return fmt.Sprintf("%d/%d", s.Index, s.Count) }
 
 // mergeClusters keeps, for each cluster, the row of the run that handled it.
-func mergeClusters(reports []*plan.Report) ([]plan.Cluster, error) {
-	rows := map[string]plan.Cluster{}
+func mergeClusters(reports []*Report) ([]Cluster, error) {
+	rows := map[string]Cluster{}
 	for _, r := range reports {
 		for _, c := range r.Clusters {
 			switch have, ok := rows[c.Name]; {
@@ -109,13 +107,13 @@ func mergeClusters(reports []*plan.Report) ([]plan.Cluster, error) {
 			}
 		}
 	}
-	return slices.SortedFunc(maps.Values(rows), func(a, b plan.Cluster) int { return cmp.Compare(a.Name, b.Name) }), nil
+	return slices.SortedFunc(maps.Values(rows), func(a, b Cluster) int { return cmp.Compare(a.Name, b.Name) }), nil
 }
 
 // mergeWaves makes one wave of each shard's part in it. It passed if all did.
-func mergeWaves(parts []plan.WaveRun) []plan.WaveRun {
-	var waves []plan.WaveRun
-	for _, same := range groupBy(parts, func(w plan.WaveRun) [2]string { return [2]string{w.Env, w.Name} }) {
+func mergeWaves(parts []WaveRun) []WaveRun {
+	var waves []WaveRun
+	for _, same := range groupBy(parts, func(w WaveRun) [2]string { return [2]string{w.Env, w.Name} }) {
 		wave := same[0]
 		for _, part := range same[1:] {
 			wave.Started, wave.Ended = earlier(wave.Started, part.Started), later(wave.Ended, part.Ended)
@@ -125,11 +123,11 @@ func mergeWaves(parts []plan.WaveRun) []plan.WaveRun {
 		}
 		waves = append(waves, wave)
 	}
-	slices.SortStableFunc(waves, func(a, b plan.WaveRun) int { return a.Started.Compare(b.Started) })
+	slices.SortStableFunc(waves, func(a, b WaveRun) int { return a.Started.Compare(b.Started) })
 	return waves
 }
 
-func endOf(r *plan.Report) time.Time { return r.Started.Add(duration(r.Seconds)) }
+func endOf(r *Report) time.Time { return r.Started.Add(duration(r.Seconds)) }
 
 // earlier takes a zero time as one that isn't known.
 func earlier(a, b time.Time) time.Time {

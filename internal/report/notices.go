@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"fleet/internal/plan"
+	"fleet/internal/record"
 )
 
 // remark is something said of one cluster.
@@ -46,7 +47,7 @@ func replaceName(text, name, with string) string {
 	return strings.Join(words, " ")
 }
 
-func failures(r *plan.Report) section {
+func failures(r *Report) section {
 	s := section{Title: "Failures"}
 	for _, result := range where(results, plan.Result.IsFailure) {
 		var remarks []remark
@@ -60,7 +61,7 @@ func failures(r *plan.Report) section {
 	return s
 }
 
-func skips(r *plan.Report, releases []release) section {
+func skips(r *Report, releases []release) section {
 	var remarks []remark
 	for _, c := range r.Clusters {
 		if c.Result == plan.ResultSkipped {
@@ -77,7 +78,7 @@ func skips(r *plan.Report, releases []release) section {
 
 // reasons tells the reasons of clusters that neither failed nor were skipped,
 // such as what `forget` or `unhold` did.
-func reasons(r *plan.Report) section {
+func reasons(r *Report) section {
 	var said []remark
 	for _, c := range r.Clusters {
 		if c.Reason != "" && !c.Result.IsFailure() && c.Result != plan.ResultSkipped {
@@ -117,7 +118,7 @@ func describeFinding(addon string, f plan.Finding) string {
 	return join("\n", addon+": "+f.Name+effect, f.Cause, labelled("at", f.Source), labelled("fix:", f.Fix))
 }
 
-func holds(r *plan.Report) section {
+func holds(r *Report) section {
 	var remarks []remark
 	for _, c := range r.Clusters {
 		for _, h := range c.Holds {
@@ -127,12 +128,12 @@ func holds(r *plan.Report) section {
 	return section{Title: "Holds", Entries: gather(remarks, caution)}
 }
 
-func describeHold(h plan.Hold) string {
+func describeHold(h record.Hold) string {
 	return join(": ", join(" ", h.Addon, "held until", cmp.Or(when(h.Until), "`fleet unhold`")), h.Reason)
 }
 
-func leftBehind(r *plan.Report) section {
-	remarks := each(r.LeftBehind, func(l plan.LeftBehind) remark {
+func leftBehind(r *Report) section {
+	remarks := each(r.LeftBehind, func(l LeftBehind) remark {
 		if l.Addon == "" {
 			return remark{l.Cluster, "no longer in the file"}
 		}

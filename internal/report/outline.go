@@ -78,7 +78,7 @@ func messages(title string, texts []string, t tone) section {
 	return section{Title: title, Entries: each(distinct(texts), func(text string) entry { return message(text, t, nil) })}
 }
 
-func outlineOf(r *plan.Report, s Style) outline {
+func outlineOf(r *Report, s Style) outline {
 	releases := allReleases(r)
 	o := outline{
 		errors:   messages("Errors", r.Errors, bad),
@@ -110,12 +110,12 @@ func inOrder(parts ...[]section) []section {
 	return slices.DeleteFunc(slices.Concat(parts...), section.empty)
 }
 
-func title(r *plan.Report) string {
+func title(r *Report) string {
 	return join(": ", "fleet "+r.Command, r.Fleet)
 }
 
 // summary is the whole run in a line.
-func summary(r *plan.Report) line {
+func summary(r *Report) line {
 	counts := map[plan.Result]int{}
 	for _, c := range r.Clusters {
 		counts[c.Result]++
@@ -136,7 +136,7 @@ func summary(r *plan.Report) line {
 	default:
 		verdict = tally(counts, strconv.Itoa)
 		if r.Seconds > 0 {
-			timing = "(" + took(duration(r.Seconds)) + ")"
+			timing = "(" + join(", ", took(duration(r.Seconds)), labelled("run", r.Run)) + ")"
 		}
 	}
 	if len(r.Errors) > 0 {
@@ -159,7 +159,7 @@ func summary(r *plan.Report) line {
 }
 
 // readVerdict is what a command that only reads found out about the releases.
-func readVerdict(r *plan.Report, releases []release) string {
+func readVerdict(r *Report, releases []release) string {
 	switch {
 	case r.Command == "validate" && r.Failed():
 		return "not valid"

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"fleet/internal/plan"
+	"fleet/internal/rollout"
 )
 
 const (
@@ -29,7 +30,7 @@ type Progress struct {
 	drawn int
 }
 
-var _ plan.Progress = (*Progress)(nil)
+var _ rollout.Progress = (*Progress)(nil)
 
 // NewProgress starts showing progress on w. Close it before anything else
 // writes to the same terminal.

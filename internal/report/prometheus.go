@@ -36,7 +36,7 @@ var (
 
 // writePrometheus writes the text format by hand, because the client library
 // would add to the start-up time of every run.
-func writePrometheus(w io.Writer, r *plan.Report, _ Style) error {
+func writePrometheus(w io.Writer, r *Report, _ Style) error {
 	m := &metrics{seen: map[string]bool{}}
 	fleet := labels("").with("fleet", r.Fleet).with("command", r.Command)
 	m.run(fleet, r)
@@ -83,7 +83,7 @@ func (m *metrics) set(g gauge, l labels, value float64) {
 	}
 }
 
-func (m *metrics) run(l labels, r *plan.Report) {
+func (m *metrics) run(l labels, r *Report) {
 	const mostErrors, longestError = 10, 200
 	// Shards and delegates can then share a collector without colliding.
 	if r.Shard != nil {

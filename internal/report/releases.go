@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"fleet/internal/plan"
+	"fleet/internal/record"
 )
 
 const (
@@ -21,7 +22,7 @@ func hasStatus(r release) bool { return r.Status != nil }
 
 // releaseTables is the ReleaseStatus table. Where that is too wide for the
 // terminal, name, namespace and chart move up into the titles of smaller tables.
-func releaseTables(r *plan.Report, releases []release, s Style) []section {
+func releaseTables(r *Report, releases []release, s Style) []section {
 	releases = where(releases, hasStatus)
 	if len(releases) == 0 {
 		return nil
@@ -148,8 +149,8 @@ func history(releases []release) []section {
 	})
 }
 
-func revisionEntry(rev plan.Revision) entry {
-	e := entry{Headline: join("  ", "revision "+strconv.Itoa(rev.Revision), when(rev.At), rev.Version, rev.Status)}
+func revisionEntry(rev record.Event) entry {
+	e := entry{Headline: join("  ", "revision "+rev.Label(), when(rev.At), rev.Version, rev.Status, labelled("run", rev.Run))}
 	if rev.Status == "failed" {
 		e.Tone = bad
 	}
@@ -161,7 +162,7 @@ func revisionEntry(rev plan.Revision) entry {
 	return e
 }
 
-func describeAudit(a *plan.Audit) []string {
+func describeAudit(a *record.Audit) []string {
 	return splitLines(join("\n",
 		join(", ", join(" ", string(a.Action), labelled("by", a.By)), labelled("commit", a.Commit)),
 		labelled("run", a.RunURL),

@@ -1,4 +1,4 @@
-// Package report draws a plan.Report for people and machines, merges the
+// Package report draws a Report for people and machines, merges the
 // reports of shards, and shows a run's progress.
 //
 // Text, Markdown and HTML draw the same outline, in which equal things are said
@@ -12,8 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"fleet/internal/plan"
 )
 
 // Format is a way to draw a report.
@@ -32,7 +30,7 @@ const (
 var formats = []struct {
 	name      Format
 	extension string
-	write     func(io.Writer, *plan.Report, Style) error
+	write     func(io.Writer, *Report, Style) error
 }{
 	{Text, ".txt", writeText},
 	{JSON, ".json", writeJSON},
@@ -78,7 +76,7 @@ func FormatOf(path string) (Format, error) {
 
 // Write draws the report. Only Text looks at the colour and the width, and only Text leaves
 // out r.Errors, which belong on stderr.
-func Write(w io.Writer, r *plan.Report, f Format, s Style) error {
+func Write(w io.Writer, r *Report, f Format, s Style) error {
 	ordered := *r
 	ordered.Clusters = slices.Clone(r.Clusters)
 	for i := range ordered.Clusters {

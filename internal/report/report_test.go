@@ -36,7 +36,7 @@ type fullDisk struct{}
 func (fullDisk) Write([]byte) (int, error) { return 0, errors.New("disk full") }
 
 func TestEveryFormatButTextHasTheErrorsAndAllReportAFailedWrite(t *testing.T) {
-	r := &plan.Report{APIVersion: plan.APIVersion, Command: "up", Errors: []string{"no such backend"}}
+	r := &Report{APIVersion: APIVersion, Command: "up", Errors: []string{"no such backend"}}
 	for _, f := range formats {
 		assert.Equal(t, f.name != Text, strings.Contains(draw(t, r, f.name, Style{}), "no such backend"), f.name)
 		assert.ErrorContains(t, Write(fullDisk{}, r, f.name, Style{}), "disk full", f.name)
@@ -109,7 +109,7 @@ func TestPrometheusHasWhatAlertsNeed(t *testing.T) {
 	r := busyFleet("status", 5)
 	certificate := plan.Certificate{Namespace: "web", Name: "tls", NotAfter: noon}
 	r.Clusters[0].Addons["certManager"].Health = &plan.Health{Certificates: []plan.Certificate{certificate, certificate}}
-	r.Clusters[1].Addons = map[string]*plan.Addon{"coredns": {State: plan.Unknown}}
+	r.Clusters[1].Addons = map[string]*Addon{"coredns": {State: plan.Unknown}}
 	values := scrape(t, draw(t, r, Prometheus, Style{}))
 	assert.Subset(t, values, map[string]float64{
 		"fleet_run_failed":                                1,
@@ -126,21 +126,21 @@ func TestPrometheusHasWhatAlertsNeed(t *testing.T) {
 
 func TestMarkdownFitsAComment(t *testing.T) {
 	huge := strings.Repeat("é<`", 30_000)
-	for name, spoil := range map[string]func(*plan.Report){
-		"a long diff": func(r *plan.Report) {
+	for name, spoil := range map[string]func(*Report){
+		"a long diff": func(r *Report) {
 			upgrade(&r.Clusters[1], plan.ResultPending, plan.Change{Op: plan.Create, Manifest: strings.Repeat("a: b\n", 20_000)})
 		},
-		"a diff a cluster": func(r *plan.Report) {
+		"a diff a cluster": func(r *Report) {
 			for i := 3; i < len(r.Clusters); i++ {
 				upgrade(&r.Clusters[i], plan.ResultPending, update("Service", "dns", field("spec.clusterIP", "", fmt.Sprint(i))))
 			}
 		},
-		"a row a cluster": func(r *plan.Report) {
+		"a row a cluster": func(r *Report) {
 			for i, c := range r.Clusters {
 				c.Addons["coredns"].Status.Version = fmt.Sprint(i)
 			}
 		},
-		"long words": func(r *plan.Report) { r.Fleet, r.Errors, r.Warnings = huge, []string{huge}, []string{huge} },
+		"long words": func(r *Report) { r.Fleet, r.Errors, r.Warnings = huge, []string{huge}, []string{huge} },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := busyFleet("preview", 1000)

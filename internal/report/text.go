@@ -3,15 +3,13 @@ package report
 import (
 	"io"
 	"strings"
-
-	"fleet/internal/plan"
 )
 
 // namesInText is how many of a group's clusters text and Markdown name.
 const namesInText = 5
 
 // writeText ends with what needs doing, because a terminal shows the end.
-func writeText(w io.Writer, r *plan.Report, s Style) error {
+func writeText(w io.Writer, r *Report, s Style) error {
 	o := outlineOf(r, s)
 	t := textPage{style: s}
 	for _, section := range inOrder(o.changes, o.notices, o.tables, o.health, []section{o.skips, o.failures}) {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"fleet/internal/plan"
+	"fleet/internal/record"
 )
 
 func assertInOrder(t *testing.T, text string, parts ...string) {
@@ -73,7 +74,7 @@ func TestNewReleasesAndCRDsAreSummarised(t *testing.T) {
 		relabelled = append(relabelled, update(kind, fmt.Sprint("o", i), field("metadata.labels[helm.sh/chart]", "coredns-1.45.2", "coredns-1.46.2")))
 	}
 	r.Clusters[0].Result = plan.ResultPending
-	r.Clusters[0].Addons["coredns"] = &plan.Addon{State: plan.Absent, Action: plan.Install, WantedVersion: "1.46.2", Changes: created, Pulumi: "create"}
+	r.Clusters[0].Addons["coredns"] = &Addon{State: plan.Absent, Action: plan.Install, WantedVersion: "1.46.2", Changes: created, Pulumi: "create"}
 	upgrade(&r.Clusters[1], plan.ResultPending, append(relabelled, plan.Change{Op: plan.Update, Kind: "CustomResourceDefinition", Name: "x", Omitted: 31})...)
 	upgrade(&r.Clusters[2], plan.ResultPending, plan.Change{Op: plan.Create, Kind: "Service", Name: "dns", Manifest: "kind: Service\nspec: {}\n"})
 	text := draw(t, r, Text, Style{})
@@ -155,9 +156,9 @@ func TestValidateSaysLittle(t *testing.T) {
 
 func TestHistoryShowsTheAudit(t *testing.T) {
 	r := quietFleet("history", 1)
-	r.Clusters[0].Addons["coredns"].History = []plan.Revision{
+	r.Clusters[0].Addons["coredns"].History = []record.Event{
 		{Revision: 1, Status: "superseded", Version: "1.45.2", At: noon},
-		{Revision: 2, Status: "deployed", Version: "1.46.2", At: noon, Audit: &plan.Audit{
+		{Revision: 2, Status: "deployed", Version: "1.46.2", At: noon, Audit: &record.Audit{
 			Action: plan.Upgrade, By: "ci", Commit: "abc123", RunURL: "https://ci.example.com/7", ChartDigest: "sha256:00", Waivers: []string{"loop"},
 		}},
 	}

@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"time"
 
-	"fleet/internal/plan"
+	"fleet/internal/report"
 )
 
 type reportWriter struct {
@@ -17,9 +17,9 @@ type reportWriter struct {
 // reportSchema leaves its objects open, as a later fleet may add keys to them.
 func reportSchema(src *source) *node {
 	w := reportWriter{src, definitions{}, map[string]reflect.Type{}}
-	root := w.object(reflect.TypeFor[plan.Report]())
+	root := w.object(reflect.TypeFor[report.Report]())
 	root.Schema, root.Title, root.Definitions = draft, "fleet's report", w.definitions
-	root.Properties["apiVersion"].Enum = []any{plan.APIVersion}
+	root.Properties["apiVersion"].Enum = []any{report.APIVersion}
 	return root
 }
 

@@ -3,6 +3,7 @@ package schema
 import (
 	"bytes"
 	"encoding/json"
+	"fleet"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,11 +15,12 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"sigs.k8s.io/yaml"
 
-	"fleet"
 	"fleet/internal/addon/builtin"
 	"fleet/internal/charttest"
 	"fleet/internal/config"
 	"fleet/internal/plan"
+	"fleet/internal/record"
+	"fleet/internal/report"
 )
 
 const root = "../.."
@@ -110,14 +112,14 @@ func TestTheSchemaTakesPastedValues(t *testing.T) {
 
 func TestTheReportSchemaTakesReports(t *testing.T) {
 	check := checker(t, fleet.ReportSchema)
-	encoded := func(clusters ...plan.Cluster) []byte {
-		text, err := json.Marshal(plan.Report{APIVersion: plan.APIVersion, Command: "up", Clusters: clusters})
+	encoded := func(clusters ...report.Cluster) []byte {
+		text, err := json.Marshal(report.Report{APIVersion: report.APIVersion, Command: "up", Clusters: clusters})
 		require.NoError(t, err)
 		return text
 	}
-	addons := map[string]*plan.Addon{"coredns": {State: plan.Outdated, Status: &plan.ReleaseStatus{Revision: 2}, Audit: &plan.Audit{Action: plan.Upgrade}}}
+	addons := map[string]*report.Addon{"coredns": {State: plan.Outdated, Status: &record.ReleaseStatus{Revision: 2}, Audit: &record.Audit{Action: plan.Upgrade}}}
 	assert.NoError(t, check(encoded()))
-	assert.NoError(t, check(encoded(plan.Cluster{Name: "eu-1", Result: plan.ResultChanged, Addons: addons})))
-	assert.Error(t, check(encoded(plan.Cluster{Name: "eu-1", Result: "done"})))
+	assert.NoError(t, check(encoded(report.Cluster{Name: "eu-1", Result: plan.ResultChanged, Addons: addons})))
+	assert.Error(t, check(encoded(report.Cluster{Name: "eu-1", Result: "done"})))
 	assert.Error(t, check([]byte(`{"apiVersion": "fleet/v1"}`)))
 }

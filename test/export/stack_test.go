@@ -119,7 +119,7 @@ func (s stack) requireOutputs(revision int, keys ...string) {
 	s.T.Helper()
 	text, err := json.Marshal(resources(s.Project)[0].Outputs)
 	require.NoError(s.T, err)
-	var outputs map[string]*plan.ReleaseStatus
+	var outputs map[string]*record.ReleaseStatus
 	require.NoError(s.T, json.Unmarshal(text, &outputs))
 	require.Len(s.T, outputs, len(keys))
 	for _, key := range keys {

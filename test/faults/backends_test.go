@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"fleet/internal/fleettest"
-	"fleet/internal/plan"
+	"fleet/internal/record"
 )
 
 // s3 is an S3 server on loopback, with the bucket "state".
@@ -117,9 +117,9 @@ func TestTheStockCLIReadsTheState(t *testing.T) {
 			require.NoError(t, err, complaint.String())
 			return text
 		}
-		var outputs map[string]*plan.ReleaseStatus
+		var outputs map[string]*record.ReleaseStatus
 		require.NoError(t, json.Unmarshal(pulumi("stack", "output", "--json"), &outputs))
-		assert.Equal(t, map[string]*plan.ReleaseStatus{"coredns": s.a.Release("coredns")}, outputs)
+		assert.Equal(t, map[string]*record.ReleaseStatus{"coredns": s.a.Release("coredns")}, outputs)
 		exported := string(pulumi("stack", "export", "--show-secrets"))
 		assert.Contains(t, exported, "kubernetes:helm.sh/v3:Release::coredns")
 		assert.Equal(t, runner == s, strings.Contains(exported, "a-value"))

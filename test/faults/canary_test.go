@@ -204,12 +204,12 @@ func TestNoSecretGetsOut(t *testing.T) {
 	m.configure("oidc", "NEWER", "")
 	m.run(killed, "up"+recorded)
 	m.hurry()
-	for _, line := range []string{"reconcile", "rollback -c a", "preview --full", "unhold -c a", "destroy --all --yes --addon certManager", "forget -c a --yes"} {
-		if !strings.HasPrefix(line, "unhold") {
-			line += recorded
-		}
-		m.run(0, line)
-	}
+	m.run(0, "reconcile"+recorded)
+	m.run(0, "rollback -c a --yes --full"+recorded)
+	assert.Contains(t, m.run(1, "preview --full"+recorded), "this change was rejected here")
+	m.run(0, "unhold -c a")
+	m.run(0, "destroy --all --yes --addon certManager"+recorded)
+	m.run(0, "forget -c a --yes"+recorded)
 
 	for _, dir := range []string{m.Dir, m.Home, m.Temp} {
 		require.NoError(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {

@@ -13,8 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"fleet/internal/fleettest"
-	"fleet/internal/kube"
-	"fleet/internal/plan"
+	"fleet/internal/record"
 )
 
 // The files in testdata are what users have stored, so they are never made again. Fleet wrote them
@@ -28,7 +27,7 @@ func fixture(t *testing.T, name string) string {
 }
 
 func TestStoredFormatsLoseNoField(t *testing.T) {
-	for name, into := range map[string]any{"record": &kube.Record{}, "note": &map[string]plan.Note{}} {
+	for name, into := range map[string]any{"record": &record.Record{}, "note": &map[string]record.Note{}} {
 		require.NoError(t, json.Unmarshal([]byte(fixture(t, name)), into))
 		again, err := json.Marshal(into)
 		require.NoError(t, err)

@@ -58,8 +58,7 @@ func (s *sieve) plant(variable string, words int, separators ...string) secrette
 func (s *sieve) run(code int, line string) *fleettest.Result {
 	s.T.Helper()
 	result := s.JSON(code, strings.Fields(line+" --log-dir out --report out/r.txt --report out/r.md --report out/r.xml --report out/r.prom --report out/r.html")...)
-	record, err := s.a.Client.Record(s.T.Context())
-	require.NoError(s.T, err)
+	record := s.a.Record()
 	if record != nil {
 		record.Key = "" // four letters turn up in a random key by chance
 	}
@@ -136,9 +135,7 @@ func TestNoPieceOfASecretGetsOut(t *testing.T) {
 		s.Env = append(s.Env, "ADDRESS=10.96.0.10")
 		s.Configure(dnsOnly("service: {clusterIP: {$env: ADDRESS}}"))
 		s.run(0, "up")
-		record, err := s.a.Client.Record(t.Context())
-		require.NoError(t, err)
-		assert.Empty(t, record.Entry("coredns").ServiceIPs, "the record keeps no address that is a secret")
+		assert.Empty(t, s.a.Record().Addons["coredns"].ServiceIPs, "the record keeps no address that is a secret")
 
 		t.Log("a webhook that answers with a hash and an encoding of its own")
 		denied := s.plant("DENIED", 4, secrettest.Awkward...)

@@ -17,7 +17,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"fleet/internal/fleettest"
+	"fleet/internal/kube/helm"
 	"fleet/internal/plan"
+	"fleet/internal/report"
 	"fleet/internal/sandbox/sandboxtest"
 )
 
@@ -79,10 +81,10 @@ func (s *scene) requireConverged() {
 	outputs := s.JSON(0, "outputs")
 	for key, addon := range s.JSON(0, "preview").Cluster("a").Addons {
 		require.Equal(t, plan.InSync, addon.State, "%s: %s", key, addon.Reason)
-		helm := s.a.Release(key)
-		require.Equal(t, "deployed", helm.Status)
-		require.Equal(t, helm, outputs.Addon("a", key).Status)
-		history, err := s.a.Client.HelmStorage(helm.Namespace).History(helm.Name)
+		release := s.a.Release(key)
+		require.Equal(t, "deployed", release.Status)
+		require.Equal(t, release, outputs.Addon("a", key).Status)
+		history, err := helm.Storage(s.a.Client, release.Namespace).History(release.Name)
 		require.NoError(t, err)
 		for _, revision := range history {
 			assert.False(t, revision.Info.Status.IsPending(), "revision %d is %s", revision.Version, revision.Info.Status)
@@ -110,7 +112,7 @@ func filesIn(t testing.TB, dir string) map[string]string {
 	return files
 }
 
-func reportOf(t testing.TB, text string) (report plan.Report) {
+func reportOf(t testing.TB, text string) (report report.Report) {
 	t.Helper()
 	require.NoError(t, json.Unmarshal([]byte(text), &report), text)
 	return report

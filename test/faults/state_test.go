@@ -13,6 +13,7 @@ import (
 
 	"fleet/internal/fleettest"
 	"fleet/internal/plan"
+	"fleet/internal/report"
 )
 
 func TestLostOrOldStateIsRebuilt(t *testing.T) {
@@ -91,7 +92,7 @@ func TestARebuiltClusterIsRefusedUntilItIsForgotten(t *testing.T) {
 	clusters("{name: new, context: a}")
 	s.requireRefused("fleet forget -c new")
 	s.JSON(0, "forget", "-c", "new", "--yes").Requires("new changed")
-	assert.Equal(t, []plan.LeftBehind{{Cluster: "a"}}, s.JSON(0, "adopt", "--all", "--yes").LeftBehind)
+	assert.Equal(t, []report.LeftBehind{{Cluster: "a"}}, s.JSON(0, "adopt", "--all", "--yes").LeftBehind)
 
 	t.Log("no longer in the file")
 	s.JSON(0, "forget", "-c", "a", "--yes").Requires("a changed")

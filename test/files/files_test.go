@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"fleet/internal/addon/builtin"
 	"fleet/internal/fleettest"
+	"fleet/internal/record/store"
 	"fleet/internal/sandbox/sandboxtest"
 )
 
@@ -59,7 +59,7 @@ func TestDays(t *testing.T) {
 	p.Configure("rollout: {waves: [{name: canary, size: 1, soak: 1d}]}\naddons: {coredns: {helmOptions: {timeout: 1d}}}")
 	p.Text(0, "validate", "--timeout", "1w")
 	p.JSON(0, "hold", "-c", "a", "--for", "1d12h", "--reason", "a long weekend")
-	holds, err := p.Clusters["a"].Client.Holds(t.Context(), builtin.List().Kinds(), time.Now())
+	holds, err := store.Holds{Client: p.Clusters["a"].Client, AddonNamed: func(string) string { return "" }}.InForce(t.Context(), time.Now())
 	require.NoError(t, err)
 	require.Len(t, holds, 1)
 	assert.WithinDuration(t, time.Now().Add(36*time.Hour), holds[0].Until, 10*time.Minute)

@@ -27,6 +27,7 @@ import (
 	"fleet/internal/fleettest"
 	"fleet/internal/kube"
 	"fleet/internal/plan"
+	"fleet/internal/record"
 )
 
 // mutator is a mutating webhook on loopback, whose policy a test can change.
@@ -180,11 +181,8 @@ func (w watched) dnsPod() corev1.PodSpec {
 func (w watched) dnsCPU() string { return w.dnsPod().Containers[0].Resources.Requests.Cpu().String() }
 
 // editAdmitted changes what the record knows of the server's changes to CoreDNS.
-func (w watched) editAdmitted(edit func(*kube.Admitted)) {
-	record, err := w.a.Client.Record(w.T.Context())
-	require.NoError(w.T, err)
-	edit(&record.Entry("coredns").Admitted)
-	require.NoError(w.T, w.a.Client.SaveRecord(w.T.Context(), record))
+func (w watched) editAdmitted(edit func(*record.Admitted)) {
+	w.a.EditRecord("coredns", func(entry *record.Entry) { edit(&entry.Admitted) })
 }
 
 func TestWhatAdmissionChangesIsNotDrift(t *testing.T) {
@@ -218,7 +216,7 @@ func TestWhatAdmissionChangesIsNotDrift(t *testing.T) {
 		a.Edit(dnsPods, `{metadata: {annotations: {note: mine}}}`)
 		require.Len(t, w.dnsPod().Containers, 2)
 		assert.Equal(t, requests, w.requireInSync())
-		w.editAdmitted(func(known *kube.Admitted) { *known = kube.Admitted{} }) // as older versions of fleet left it
+		w.editAdmitted(func(known *record.Admitted) { *known = record.Admitted{} }) // as older versions of fleet left it
 		for _, command := range []string{"preview", "status"} {
 			assert.Equal(t, plan.InSync, w.asReader(command).Addon("a", "coredns").State, command)
 		}
@@ -259,7 +257,7 @@ func TestWhatAdmissionChangesIsNotDrift(t *testing.T) {
 		text, err := restored.MarshalJSON()
 		require.NoError(t, err)
 		a.Create(string(text))
-		w.editAdmitted(func(known *kube.Admitted) { known.Notes = nil }) // the upgrade has noted these defaults
+		w.editAdmitted(func(known *record.Admitted) { known.Notes = nil }) // the upgrade has noted these defaults
 		assert.Equal(t, plan.Drifted, w.asReader("preview").Addon("a", "coredns").State, "a reader can't ask")
 		version := a.Get(dnsService).GetResourceVersion()
 		noted := w.JSON(0, "up").Requires("a changed")
@@ -360,7 +358,7 @@ func TestAnAdoptedObjectsDefaultsAreNotDrift(t *testing.T) {
 	w.requireInSync()
 
 	t.Log("nor with a record that has no notes, as older versions of fleet left it")
-	w.editAdmitted(func(known *kube.Admitted) { *known = kube.Admitted{} })
+	w.editAdmitted(func(known *record.Admitted) { *known = record.Admitted{} })
 	w.requireInSync()
 	assert.Equal(t, plan.InSync, w.asReader("preview").Addon("a", "coredns").State)
 	w.a.Edit(dnsPods, `{spec: {revisionHistoryLimit: 2}}`)

@@ -14,10 +14,12 @@ import (
 	"fleet/internal/fleettest"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
+	"fleet/internal/record"
+	"fleet/internal/report"
 )
 
 // drifted lists a cluster's drift as "Kind/name path", or "Kind/name gone".
-func drifted(cluster plan.Cluster) (all []string) {
+func drifted(cluster report.Cluster) (all []string) {
 	for _, addon := range cluster.Addons {
 		for _, change := range addon.Drift {
 			if change.Op == plan.Create {
@@ -187,7 +189,7 @@ func TestDriftPolicies(t *testing.T) {
 		namespace := fleettest.Ref("Namespace", "", "fleet-system")
 		a.Edit(dnsPods, `{spec: {replicas: 4}}`)
 		a.Edit(namespace, `{metadata: {annotations: {fleet/hold.coredns: load test}}}`)
-		assert.Equal(t, []plan.Hold{{Addon: "coredns", Reason: "load test"}}, p.JSON(0, "up").Requires("a skipped").Cluster("a").Holds)
+		assert.Equal(t, []record.Hold{{Addon: "coredns", Reason: "load test"}}, p.JSON(0, "up").Requires("a skipped").Cluster("a").Holds)
 		a.Edit(namespace, `{metadata: {annotations: {fleet/hold.coredns: "until 2020-01-01T00:00:00Z: load test"}}}`)
 		p.JSON(0, "up").Requires("a changed")
 	})

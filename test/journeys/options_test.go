@@ -8,6 +8,7 @@ import (
 	"helm.sh/helm/v3/pkg/action"
 
 	"fleet/internal/fleettest"
+	"fleet/internal/kube/helm"
 )
 
 // The provider honours some options only on install and others only on upgrade.
@@ -41,7 +42,7 @@ func TestHelmOptionsMeanTheSameOnInstallAndUpgrade(t *testing.T) {
 		p.JSON(0, "up").Requires("a changed")
 		assert.NotNil(t, a.Get(hook))
 		assert.NotNil(t, a.Get(crd))
-		history, err := a.Client.HelmStorage("dns").History("dns")
+		history, err := helm.Storage(a.Client, "dns").History("dns")
 		require.NoError(t, err)
 		require.Len(t, history, 2)
 		assert.Contains(t, history[1].Info.Description, "third")

@@ -21,6 +21,7 @@ import (
 	"fleet/internal/fleettest"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
+	"fleet/internal/record"
 	"fleet/internal/sandbox"
 )
 
@@ -203,10 +204,7 @@ func TestAnAtomicInstallKeepsCertificates(t *testing.T) {
 		t.Log("the CRD is still fleet's, also by a record that lists no objects")
 		configure("")
 		assert.Equal(t, plan.Absent, p.JSON(0, "preview").Requires("a pending").Addon("a", "certManager").State)
-		record, err := a.Client.Record(t.Context())
-		require.NoError(t, err)
-		record.Entry("certManager").Objects = nil
-		require.NoError(t, a.Client.SaveRecord(t.Context(), record))
+		a.EditRecord("certManager", func(entry *record.Entry) { entry.Owned = nil })
 		p.JSON(0, "up").Requires("a changed")
 		require.NotNil(t, a.Get(certificate))
 

@@ -7,7 +7,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"fleet/internal/fleettest"
+	"fleet/internal/kube/helm"
 	"fleet/internal/plan"
+	"fleet/internal/record"
 	"fleet/internal/sandbox"
 )
 
@@ -111,11 +113,11 @@ func TestRollbackByHandAndHistory(t *testing.T) {
 		p.Env = []string{"GITHUB_ACTOR=release-bot", "GITHUB_SHA=0123abc", "GITHUB_SERVER_URL=https://git.example.com", "GITHUB_REPOSITORY=acme/fleet", "GITHUB_RUN_ID=7"}
 		audit := p.JSON(0, "up").Requires("a changed").Addon("a", "coredns").Audit
 		require.NotNil(t, audit)
-		assert.Equal(t, plan.Audit{
+		assert.Equal(t, record.Audit{
 			Action: plan.Upgrade, At: audit.At, By: "release-bot", Commit: "0123abc", RunURL: "https://git.example.com/acme/fleet/actions/runs/7",
 			ChartDigest: audit.ChartDigest, Waivers: []string{stopped.Name},
 		}, *audit)
-		stored, err := a.Client.HelmStorage("kube-system").Last("coredns")
+		stored, err := helm.Storage(a.Client, "kube-system").Last("coredns")
 		require.NoError(t, err)
 		assert.Contains(t, stored.Info.Description, "commit 0123abc")
 		assert.Contains(t, stored.Info.Description, audit.ChartDigest)
@@ -131,7 +133,7 @@ func TestRollbackByHandAndHistory(t *testing.T) {
 		}
 		assert.ElementsMatch(t, []any{"UDP", "TCP"}, protocols, "TCP 53 is back beside UDP 53")
 		p.JSON(0, "rollback", "-c", "a").Requires("a unchanged")
-		assert.Len(t, p.JSON(0, "reconcile").Requires("a skipped").Cluster("a").Holds, 1)
+		assert.Len(t, p.JSON(1, "reconcile").Requires("a blocked").Cluster("a").Holds, 1)
 		p.JSON(0, "unhold", "-c", "a")
 		p.JSON(1, "reconcile").Requires("a blocked")
 

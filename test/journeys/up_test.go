@@ -17,7 +17,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"fleet/internal/fleettest"
+	"fleet/internal/kube/helm"
 	"fleet/internal/plan"
+	"fleet/internal/record"
+	"fleet/internal/report"
 )
 
 // requireAgreement holds the report and the stack's outputs to Helm's own record.
@@ -55,7 +58,7 @@ func TestInstallChangeAndDestroy(t *testing.T) {
 		assert.Equal(t, plan.Absent, installed.Addon("a", "coredns").State)
 		status := *installed.Addon("a", "certManager").Status
 		assert.True(t, strings.HasPrefix(status.Version, "v1.21.1"), status.Version)
-		assert.Equal(t, plan.ReleaseStatus{
+		assert.Equal(t, record.ReleaseStatus{
 			Name: "cert-manager", Namespace: "cert-manager", Chart: "cert-manager", Version: status.Version, AppVersion: "v1.21.1", Revision: 1, Status: "deployed",
 		}, status)
 		requireAgreement(t, p, installed)
@@ -124,7 +127,7 @@ terminationGracePeriodSeconds: 45
 		template.ReleaseName, template.Namespace, template.DryRun, template.ClientOnly = "coredns", "kube-system", true, true
 		rendered, err := template.Run(chart, values)
 		require.NoError(t, err)
-		stored, err := a.Client.HelmStorage("kube-system").Last("coredns")
+		stored, err := helm.Storage(a.Client, "kube-system").Last("coredns")
 		require.NoError(t, err)
 		assert.Equal(t, rendered.Manifest, stored.Manifest)
 		container := a.Field(dnsPods, "spec", "template", "spec", "containers").([]any)[0].(map[string]any)
@@ -169,7 +172,7 @@ func TestAbsenceNeverDeletes(t *testing.T) {
 		const onlyA = "clusters: [{name: a, context: a}]\n"
 		p.Configure(onlyA + dnsOnly("replicaCount: 3"))
 		result := p.JSON(0, "up").Requires("a changed")
-		assert.Equal(t, []plan.LeftBehind{{Cluster: "a", Addon: "certManager"}, {Cluster: "b"}}, result.LeftBehind)
+		assert.Equal(t, []report.LeftBehind{{Cluster: "a", Addon: "certManager"}, {Cluster: "b"}}, result.LeftBehind)
 		assert.Equal(t, []int{2, 1, 1}, []int{a.Revision("coredns"), a.Revision("certManager"), b.Revision("coredns")})
 		assert.Equal(t, uid, a.Get(dnsPods).GetUID())
 		assert.Equal(t, a.Release("certManager"), p.JSON(0, "outputs").Addon("a", "certManager").Status)

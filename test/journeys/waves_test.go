@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"fleet/internal/fleettest"
+	"fleet/internal/kube/helm"
 	"fleet/internal/sandbox"
 )
 
@@ -101,7 +102,7 @@ func TestShardsKeepTheOrderOfWaves(t *testing.T) {
 		merged := shards("up").Requires("a changed, b changed, c changed")
 		require.Len(t, merged.Waves, 3)
 		deployed := func(name string) time.Time {
-			stored, err := p.Clusters[name].Client.HelmStorage("kube-system").Last("coredns")
+			stored, err := helm.Storage(p.Clusters[name].Client, "kube-system").Last("coredns")
 			require.NoError(t, err)
 			return stored.Info.LastDeployed.Time
 		}

@@ -17,6 +17,7 @@ import (
 
 	"fleet/internal/fleettest"
 	"fleet/internal/plan"
+	"fleet/internal/report"
 )
 
 // run returns a command's stdout. With a nil env it has the test's own.
@@ -65,7 +66,7 @@ func firstRun(t *testing.T, fleet string) {
 		run(t, dir, env, fleet, "sandbox", "down")
 		assert.NoFileExists(t, filepath.Join(dir, ".fleet", "sandbox", "kubeconfig"))
 	})
-	var report plan.Report
+	var report report.Report
 	require.NoError(t, json.Unmarshal(run(t, dir, env, fleet, "up", "-o", "json"), &report))
 	require.Len(t, report.Clusters, 1)
 	assert.Equal(t, plan.ResultChanged, report.Clusters[0].Result)

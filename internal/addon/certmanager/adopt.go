@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleet/internal/adopt"
-	"fleet/internal/kube"
+	"fleet/internal/kube/helm"
 	"fleet/internal/manifest"
 	"fleet/stacks/certmanager"
 )
@@ -150,7 +150,7 @@ type plainCertManager struct {
 
 func keepCertManager(objects []*unstructured.Unstructured, main *unstructured.Unstructured, s *adopt.Suggestion) error {
 	m := &plainCertManager{s, objects, main.GetName(), map[string]adopt.Image{}}
-	s.Release = kube.Release{Name: main.GetLabels()[adopt.InstanceLabel], Namespace: main.GetNamespace()}
+	s.Release = helm.Release{Name: main.GetLabels()[adopt.InstanceLabel], Namespace: main.GetNamespace()}
 	s.Typed.SetUnless("nameOverride", main.GetLabels()[adopt.NameLabel], certmanager.Chart)
 	if m.name != certmanager.Release || s.Release.Name != certmanager.Release {
 		s.Typed.Set("fullnameOverride", m.name)

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"fleet/internal/adopt"
-	"fleet/internal/kube"
+	"fleet/internal/kube/helm"
 	"fleet/internal/manifest"
 	"fleet/stacks/coredns"
 )
@@ -67,7 +67,7 @@ func rke2(object metav1.Object) (adopt.Controller, bool) {
 		Name: "RKE2",
 		Release: "RKE2 can't hand over its chart while it runs, and `disable: rke2-coredns` uninstalls it; " +
 			"set coredns: {enabled: false} for this cluster, or disable it in a maintenance window and run `fleet up`",
-	}, kube.ReleaseOf(object) == kube.Release{Name: "rke2-coredns", Namespace: metav1.NamespaceSystem}
+	}, helm.ReleaseOf(object) == helm.Release{Name: "rke2-coredns", Namespace: metav1.NamespaceSystem}
 }
 
 // likeCoreDNS prefers the cluster's own DNS to a CoreDNS that serves something else.
@@ -172,7 +172,7 @@ func (d *plainDNS) volume(name string) corev1.Volume {
 // keepNames also gives the new pods every label of the old ones, so whatever selects those selects both.
 func (d *plainDNS) keepNames() {
 	podLabels := d.deployment.Spec.Template.Labels
-	d.Release = kube.Release{Name: podLabels[adopt.InstanceLabel], Namespace: d.deployment.Namespace}
+	d.Release = helm.Release{Name: podLabels[adopt.InstanceLabel], Namespace: d.deployment.Namespace}
 	d.Typed.Set("fullnameOverride", d.configMap.Name)
 	d.Typed.SetUnless("deployment.name", d.deployment.Name, d.configMap.Name)
 	d.Typed.Set("deployment.selector", d.deployment.Spec.Selector)

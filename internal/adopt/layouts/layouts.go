@@ -21,6 +21,7 @@ import (
 
 	"fleet/internal/chart"
 	"fleet/internal/kube"
+	"fleet/internal/kube/helm"
 	"fleet/internal/manifest"
 )
 
@@ -104,7 +105,7 @@ func static(t testing.TB, text string, objects manifest.Set) Layout {
 		text += "\n---\n" + object.Text
 	}
 	return Layout{text, "kubectl"}.edited(t, func(object *unstructured.Unstructured) {
-		for _, label := range []string{kube.ManagedByLabel, "helm.sh/chart"} {
+		for _, label := range []string{helm.ManagedByLabel, "helm.sh/chart"} {
 			unstructured.RemoveNestedField(object.Object, "metadata", "labels", label)
 			unstructured.RemoveNestedField(object.Object, "spec", "template", "metadata", "labels", label)
 		}

@@ -1,0 +1,42 @@
+package record
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// Live is what fleet has learned of a release's live objects. No plan depends on it.
+type Live struct {
+	// Owned are the release's objects that fleet made or adopted, by a keyed hash of their names.
+	// Each has its UID, or "" while it is only intended.
+	Owned map[string]string `json:"objects,omitempty"`
+	// ServiceIPs are where a deleted Service must come back: its clients may know it by its address.
+	ServiceIPs map[string][]string `json:"serviceIPs,omitempty"`
+	// CRDs holds, for each CRD, the UID and generation at which its spec was seen to match a manifest.
+	CRDs map[string]string `json:"crds,omitempty"`
+	// SecretObjects are the keys of the objects beside the release that have held a secret.
+	SecretObjects []string `json:"secretExtras,omitempty"`
+	// Admitted and AdmittedObjects say what the API server has made of the release's objects, and of those beside it.
+	Admitted        Admitted `json:"admitted,omitzero"`
+	AdmittedObjects Admitted `json:"admittedExtras,omitzero"`
+}
+
+// Admitted remembers which differences between wanted and live objects are the API
+// server's own doing, so that later runs, and accounts that can only read, needn't ask it.
+type Admitted struct {
+	// Notes are the fingerprints of those differences: object, field, wanted value and live value.
+	Notes []string `json:"notes,omitempty"`
+	// Settled is when the objects were last seen to have no other difference.
+	Settled time.Time `json:"settled,omitzero"`
+	// Learned is set while the notes hold something from a dry run that the stored record lacked.
+	Learned bool `json:"-"`
+}
+
+// Clone returns a copy that can be changed.
+func (l Live) Clone() Live {
+	l.Owned, l.ServiceIPs, l.CRDs = maps.Clone(l.Owned), maps.Clone(l.ServiceIPs), maps.Clone(l.CRDs)
+	l.SecretObjects = slices.Clone(l.SecretObjects)
+	l.Admitted.Notes, l.AdmittedObjects.Notes = slices.Clone(l.Admitted.Notes), slices.Clone(l.AdmittedObjects.Notes)
+	return l
+}
