@@ -1,0 +1,208 @@
+package journeys
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"fleet/internal/fleettest"
+	"fleet/internal/plan"
+	"fleet/internal/sandbox"
+)
+
+const crashes = "image: {tag: " + sandbox.TagCrashLoop + "}"
+
+// takeOffline points a cluster's context at a port on which nothing listens.
+func takeOffline(p *fleettest.Project, name string) {
+	gone := rest.CopyConfig(p.Clusters[name].Config)
+	gone.Host = "https://127.0.0.1:1"
+	p.Connect(map[string]*rest.Config{name: gone})
+}
+
+func revisions(p *fleettest.Project, names ...string) (numbers []int) {
+	for _, name := range names {
+		numbers = append(numbers, p.Clusters[name].Revision("coredns"))
+	}
+	return numbers
+}
+
+func TestABadEditReachesOneClusterWhateverTheRun(t *testing.T) {
+	fleettest.OnBothCharts(t, func(t *testing.T, charts fleettest.Charts) {
+		p := fleettest.New(t, charts, "s", "a", "b")
+		configure := func(settings, more string) {
+			p.Configure(dnsOnly(settings) + `
+environments: {staging: {}, prod: {after: staging}}
+clusters: [{name: s, env: staging, context: s}, {name: a, env: prod, context: a}, {name: b, env: prod, context: b}]
+` + more)
+		}
+		configure("", "rollout: {waves: [{name: canary, selector: canery=true}]}")
+		assert.Contains(t, p.Text(1, "up", "--all").Stderr, "canery=true")
+		configure("", "")
+		p.JSON(0, "up", "--all")
+
+		t.Log("prod waits for a staging that is offline, but not for one that the run leaves out")
+		configure("podLabels: {round: one}", "")
+		takeOffline(p, "s")
+		for _, command := range []string{"preview", "up"} {
+			assert.Contains(t, p.JSON(1, command, "--all").Requires("s unreachable, a skipped, b skipped").Cluster("a").Reason, "waiting for staging")
+		}
+		p.JSON(0, "up", "--env", "prod").Requires("a changed, b changed")
+		p.Connect(nil)
+
+		t.Log("the first cluster vouches only for the edits that it had")
+		configure("replicaCount: 3", "overrides: [{selector: env=prod, addons: {coredns: {"+crashes+"}}}]")
+		p.JSON(1, "up", "--all").Requires("s changed, a rolledBack, b skipped")
+		assert.Equal(t, []int{2, 4, 2}, revisions(p, "s", "a", "b"))
+
+		t.Log("a rejection holds in a run that doesn't select its cluster, in one that can't reach it, and beside another edit")
+		p.JSON(1, "preview", "-c", "b").Requires("b blocked")
+		assert.Contains(t, p.JSON(1, "up", "-c", "b").Requires("b blocked").Cluster("b").Reason, "image.tag failed on a")
+		takeOffline(p, "a")
+		p.JSON(1, "reconcile").Requires("s unchanged, a unreachable, b blocked")
+		configure("replicaCount: 4", "overrides: [{selector: env=prod, addons: {coredns: {"+crashes+"}}}]")
+		p.JSON(1, "reconcile").Requires("s changed, a unreachable, b blocked")
+		assert.Equal(t, 2, p.Clusters["b"].Revision("coredns"))
+
+		t.Log("without the bad edit the others go on")
+		configure("replicaCount: 4", "")
+		p.JSON(0, "up", "-c", "b").Requires("b changed")
+		p.Connect(nil)
+
+		t.Log("what staging rejects, prod doesn't try")
+		configure(`replicaCount: 4, priorityClassName: "Not_${{ cluster.name }}"`, "")
+		p.JSON(1, "up", "--env", "staging").Requires("s rolledBack")
+		assert.Contains(t, p.JSON(1, "up", "--env", "prod").Requires("a blocked, b blocked").Cluster("a").Reason, "priorityClassName failed on s")
+		p.JSON(0, "forget", "-c", "s", "--yes")
+		p.JSON(0, "preview", "--env", "prod").Requires("a pending, b pending")
+	})
+}
+
+func TestARestoredClusterIsStillFleets(t *testing.T) {
+	fleettest.OnBothCharts(t, func(t *testing.T, charts fleettest.Charts) {
+		p := fleettest.New(t, charts, "a")
+		a := p.Clusters["a"]
+		for _, replicas := range []string{"2", "3"} {
+			p.Configure(dnsOnly("replicaCount: " + replicas))
+			p.JSON(0, "up")
+		}
+		secrets := a.Client.Typed().CoreV1().Secrets("kube-system")
+		for _, restore := range []func(name string){
+			func(name string) {
+				a.Edit(fleettest.Ref("Secret", "kube-system", name), `{metadata: {managedFields: [{}]}}`)
+			},
+			func(name string) {
+				stored, err := secrets.Get(t.Context(), name, metav1.GetOptions{})
+				require.NoError(t, err)
+				require.NoError(t, secrets.Delete(t.Context(), name, metav1.DeleteOptions{}))
+				stored.ObjectMeta = metav1.ObjectMeta{Name: name, Labels: stored.Labels}
+				_, err = secrets.Create(t.Context(), stored, metav1.CreateOptions{FieldManager: "velero-server"})
+				require.NoError(t, err)
+			},
+		} {
+			restore("sh.helm.release.v1.coredns.v1")
+			restore("sh.helm.release.v1.coredns.v2")
+			assert.Equal(t, plan.InSync, p.JSON(0, "up").Requires("a unchanged").Addon("a", "coredns").State)
+			assert.NotContains(t, p.Text(0, "history", "a").Stdout, "not made by fleet")
+		}
+		p.JSON(0, "rollback", "-c", "a").Requires("a changed")
+		assert.EqualValues(t, 2, a.Field(dnsPods, "spec", "replicas"))
+	})
+}
+
+func TestIssuersArePartOfTheRevision(t *testing.T) {
+	fleettest.OnBothCharts(t, func(t *testing.T, charts fleettest.Charts) {
+		p := fleettest.New(t, charts, "a", "b")
+		a, b := p.Clusters["a"], p.Clusters["b"]
+		own, second := fleettest.Ref("ClusterIssuer", "", "own"), fleettest.Ref("ClusterIssuer", "", "second")
+		token := fleettest.Ref("Secret", "cert-manager", "dns")
+		configure := func(secret, settings string) {
+			p.Env = []string{"TOKEN=" + secret}
+			p.Configure("addons: {coredns: {enabled: false}, certManager: {issuerSecrets: {dns: {token: {$env: TOKEN}}}, " + settings + "}}")
+		}
+		configure("first-secret", "clusterIssuers: {own: {selfSigned: {}}}")
+		p.JSON(0, "up")
+		firstToken := a.Field(token, "data", "token")
+
+		t.Log("one that stops being ready is rolled back, and reaches no second cluster")
+		configure("first-secret", "clusterIssuers: {own: {ca: {secretName: typo}}}")
+		assert.Contains(t, p.JSON(1, "up", "--timeout", "5s").Requires("a rolledBack, b skipped").Cluster("a").Reason, "ClusterIssuer own")
+		for _, cluster := range []*fleettest.Cluster{a, b} {
+			assert.Equal(t, map[string]any{"selfSigned": map[string]any{}}, cluster.Field(own, "spec"))
+		}
+		p.JSON(1, "up", "-c", "b").Requires("b blocked")
+		assert.Equal(t, 1, a.Revision("certManager"))
+
+		t.Log("a rollback undoes the last change, which here is the issuers' and not the release's")
+		configure("first-secret", "podLabels: {x: one}, clusterIssuers: {own: {selfSigned: {}}}")
+		upgrade := p.JSON(0, "up").Requires("a changed, b changed").Run
+		configure("second-secret", "podLabels: {x: one}, clusterIssuers: {own: {selfSigned: {}}, second: {selfSigned: {}}}")
+		rotation := p.JSON(0, "up").Requires("a changed, b changed").Run
+		p.Env = nil // a rollback needs none of the secrets
+		shown := p.Text(0, "rollback", "-c", "a", "--dry-run").Stdout
+		assert.Regexp(t, "(?s)ClusterIssuer second.*Secret cert-manager/dns|Secret cert-manager/dns.*ClusterIssuer second", shown)
+		assert.NotContains(t, shown, "Deployment")
+		assert.NotContains(t, shown, firstToken)
+		require.NotNil(t, a.Get(second), "a dry run writes nothing")
+		p.JSON(0, "rollback", "-c", "a").Requires("a changed")
+		assert.Nil(t, a.Get(second))
+		assert.Equal(t, firstToken, a.Field(token, "data", "token"))
+		assert.Equal(t, 2, a.Revision("certManager"))
+
+		t.Log("--run undoes a run wherever it still stands, and --to goes further back")
+		assert.Contains(t, p.JSON(1, "rollback", "--run", upgrade, "-c", "b").Requires("b blocked").Cluster("b").Reason, "--to")
+		p.Text(3, "rollback", "--run", "no-such-run")
+		p.JSON(0, "rollback", "--run", rotation).Requires("a unchanged, b changed")
+		assert.Nil(t, b.Get(second))
+		var labels []string
+		for _, event := range p.JSON(0, "history", "b").Addon("b", "certManager").History {
+			labels = append(labels, event.Label()+" "+string(event.Audit.Action))
+		}
+		assert.Equal(t, []string{"1 install", "1.1 configure", "2 upgrade", "2.1 configure", "2.2 rollback"}, labels)
+		assert.Contains(t, p.Text(0, "rollback", "-c", "b", "--to", "1.1", "--dry-run").Stdout, "spec.template.metadata.labels.x")
+		requireAgreement(t, p, p.JSON(0, "rollback", "-c", "b", "--to", "1.1").Requires("b changed"))
+		assert.Nil(t, b.Field(controller, "spec", "template", "metadata", "labels", "x"))
+
+		configure("first-secret", "clusterIssuers: {own: {selfSigned: {}}}")
+		p.JSON(0, "unhold", "-c", "b")
+		p.JSON(0, "up", "-c", "b").Requires("b unchanged")
+	})
+}
+
+func TestShardsTryAnEditOnOneClusterBetweenThem(t *testing.T) {
+	fleettest.OnBothCharts(t, func(t *testing.T, charts fleettest.Charts) {
+		p := fleettest.New(t, charts, "a", "b")
+		backend := t.TempDir()
+		shards := func(settings, tag string) (results []string) {
+			p.Configure(dnsOnly("image: {tag: {$env: TAG}}") + settings)
+			p.Env = []string{"PULUMI_CONFIG_PASSPHRASE=shared", "FLEET_STATE_BACKEND=file://" + backend, "TAG=" + tag}
+			results = make([]string, 2)
+			var group sync.WaitGroup
+			for i := range results {
+				machine := p.Copy(false)
+				group.Go(func() {
+					ended := machine.Run("up", "--shard", fmt.Sprintf("%d/2", i+1), "-o", "json")
+					_, rest, _ := strings.Cut(ended.Stdout, `"result": "`)
+					result, _, _ := strings.Cut(rest, `"`)
+					results[i] = fmt.Sprint(result, " ", ended.Code)
+				})
+			}
+			group.Wait()
+			return results
+		}
+		const canary = "rollout: {waves: [{name: canary, selector: name=b}]}"
+		require.Equal(t, []string{"changed 0", "changed 0"}, shards(canary, "1.13.0"))
+
+		t.Log("a change to a secret's value alone keeps to the waves")
+		assert.Equal(t, []string{"skipped 1", "rolledBack 1"}, shards(canary, sandbox.TagCrashLoop))
+		assert.Equal(t, []int{1, 3}, revisions(p, "a", "b"))
+
+		t.Log("and with no waves, one shard tries it while the other waits")
+		assert.ElementsMatch(t, []string{"skipped 1", "rolledBack 1"}, shards("", sandbox.TagNoSuchImage))
+	})
+}
