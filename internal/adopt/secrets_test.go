@@ -37,7 +37,7 @@ func TestFreeFormValuesMayBeSecret(t *testing.T) {
 		`servers: [{plugins: [{name: kubernetes, configBlock: "endpoint https://a:b@c.test"}]}]`: "endpoint https://a:b@c.test",
 	} {
 		assert.Equal(t, []string{want}, adopt.MaybeSecret(coreDNS, parseValues(t, values)), values)
-		if !strings.HasPrefix(values, "servers") {
+		if !strings.HasPrefix(values, "servers") && !strings.HasPrefix(values, "zoneFiles") { // only CoreDNS knows these
 			assert.Equal(t, []string{want}, adopt.MaybeSecret(certManager, parseValues(t, values)), values)
 		}
 	}

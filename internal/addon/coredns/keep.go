@@ -39,6 +39,9 @@ func (coreDNS) InUse(ctx context.Context, v *check.Review, live *unstructured.Un
 	})
 	// Every object is kept for the Deployment's sake, since its pods need the Corefile and their permissions too.
 	if deployment := onlyLeaving(serving, v.Wanted.Deployments); deployment != nil {
+		if live == nil {
+			return "it already serves the cluster's DNS", nil
+		}
 		return fmt.Sprintf("Deployment %s serves the cluster's DNS", workload.NameOf(deployment)), nil
 	}
 	service := onlyLeaving(asked, v.Wanted.Services)
