@@ -25,7 +25,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"fleet/internal/fleettest"
-	"fleet/internal/plan"
+	"fleet/internal/record"
 	"fleet/internal/sandbox/sandboxtest"
 )
 
