@@ -69,6 +69,9 @@ func TestThePublicPackagesExposeNoInternalType(t *testing.T) {
 		assert.Empty(t, exposed(files, internal), dir)
 	}
 
+	constants, err := parser.ParseFile(positions, "plan.go", `package plan; const Block Severity = "block"; const Version = "v1"`, 0)
+	require.NoError(t, err)
+	internal["internal/plan"] = []*ast.File{constants}
 	leaky, err := parser.ParseFile(positions, "leaky.go", `package leaky
 import (
 	"fleet/internal/plan"
@@ -81,7 +84,7 @@ func (Struct) Method() v.Problem
 func (Struct) private() v.Kind
 func Function(v.Chart)
 var Variable = v.Merge
-const Typed, Untyped = plan.Block, plan.APIVersion`, 0)
+const Typed, Untyped = plan.Block, plan.Version`, 0)
 	require.NoError(t, err)
 	assert.ElementsMatch(t, []string{"v.Node", "v.Path", "v.Origin", "v.Problem", "v.Chart", "v.Merge", "plan.Block"}, exposed([]*ast.File{leaky}, internal))
 }
