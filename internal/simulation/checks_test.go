@@ -49,8 +49,10 @@ type watchedRun struct {
 	// unwarned are the clusters whose alerts were lost when the run asked for them.
 	unwarned map[string]bool
 	// changed has each "cluster add-on" that got something new from the file.
-	changed           map[string]bool
-	flying, succeeded int
+	changed map[string]bool
+	// passed has the clusters on which a revision of the run's has passed its probes.
+	passed            map[string]bool
+	flying            int
 	lostAt            time.Time
 	toRepair, visited bool
 }
@@ -77,7 +79,7 @@ func (k *checker) fail(promise, format string, args ...any) {
 }
 
 func (k *checker) begin(p *process) {
-	k.runs[p.Process] = &watchedRun{process: p, saw: map[string][]string{}, spared: map[string]bool{}, unwarned: map[string]bool{}, changed: map[string]bool{}}
+	k.runs[p.Process] = &watchedRun{process: p, saw: map[string][]string{}, spared: map[string]bool{}, unwarned: map[string]bool{}, changed: map[string]bool{}, passed: map[string]bool{}}
 }
 
 func (c *Cluster) entry(key string) record.Entry {
@@ -199,7 +201,7 @@ func (k *checker) wrote(s *session, key, what string) {
 		k.checkRecord(s, v)
 	case what == "change":
 		r.changed[s.Name+" "+key] = true
-		if alert := k.alerts[s.Name][key]; !v.changing && alert.Stage == record.Writing && alert.At.After(v.began) {
+		if alert := k.alerts[s.Name][key]; !v.changing && alert.Stage == record.Writing && !alert.At.Before(v.began) {
 			k.checkStart(r, s, v)
 		}
 		k.checkSpread(r, s.Cluster, key)
@@ -224,8 +226,8 @@ func (k *checker) checkRecord(s *session, v *watchedVisit) {
 // checkStart holds a cluster's first write of something new to the rules of a rollout.
 func (k *checker) checkStart(r *watchedRun, s *session, v *watchedVisit) {
 	v.changing, r.flying = true, r.flying+1
-	if limit := min(max(1, 4*r.succeeded), r.writers()); r.flying > limit {
-		k.fail(inProportion, "%s has %d in flight with %d passed", s.ID, r.flying, r.succeeded)
+	if limit := min(max(1, 4*len(r.passed)), r.writers()); r.flying > limit {
+		k.fail(inProportion, "%s has %d in flight with %d passed", s.ID, r.flying, len(r.passed))
 	}
 	inEnv := 0
 	for other, visit := range k.visits {
@@ -283,16 +285,17 @@ func (k *checker) checkSpread(r *watchedRun, c *Cluster, key string) {
 
 func (k *checker) unlocked(s *session) {
 	r, v := k.runs[s.Process], k.visits[s]
+	unprobed := slices.ContainsFunc(s.Addons, func(key string) bool { return s.entry(key).Alert().Stage == record.Unverified })
+	for _, key := range s.Addons {
+		if last := s.entry(key).Last(); !unprobed && last != nil && last.Run == s.ID && last.Probed && !last.IsRollback() {
+			r.passed[s.Name] = true
+		}
+	}
 	if delete(k.visits, s); v == nil || !v.changing {
 		return
 	}
-	r.flying--
-	unprobed := slices.ContainsFunc(s.Addons, func(key string) bool { return s.entry(key).Alert().Stage == record.Unverified })
-	switch {
-	case unprobed && s.offline && r.lostAt.IsZero():
+	if r.flying--; unprobed && s.offline && r.lostAt.IsZero() {
 		r.lostAt = time.Now()
-	case !unprobed:
-		r.succeeded++
 	}
 }
 

@@ -207,8 +207,12 @@ func (s *session) ApplyRelease(_ context.Context, _ record.Audit, steps []plan.S
 	if err := s.updateStack(func(stack *plan.Stack) { stack.Interrupted = true }); err != nil {
 		return err
 	}
-	release, _ := s.File.wanted(s.Cluster, steps[0].Addon)
-	return s.helm(steps[0].Addon, "pending-"+string(steps[0].Action), "change", release)
+	key := steps[0].Addon
+	release, _ := s.File.wanted(s.Cluster, key)
+	if err := s.helm(key, "pending-"+string(steps[0].Action), "change", release); err != nil {
+		return err
+	}
+	return s.updateStack(func(stack *plan.Stack) { stack.Releases[key] = *s.addons[key].status(key) })
 }
 
 func (s *session) ApplyObjects(_ context.Context, steps []plan.Step) error {
