@@ -102,14 +102,17 @@ func (c *Cluster) EditAs(manager string, ref manifest.Ref, patch string) {
 }
 
 // Create makes the objects in a YAML stream by hand.
-func (c *Cluster) Create(text string) {
+func (c *Cluster) Create(text string) { c.t.Helper(); c.CreateAs(Hand, text) }
+
+// CreateAs is Create under another field manager's name.
+func (c *Cluster) CreateAs(manager, text string) {
 	c.t.Helper()
 	objects, err := manifest.Parse(text)
 	require.NoError(c.t, err)
 	for _, object := range objects {
 		content, err := object.Content()
 		require.NoError(c.t, err)
-		_, err = c.collection(object.Ref).Create(c.t.Context(), &unstructured.Unstructured{Object: content}, metav1.CreateOptions{FieldManager: Hand})
+		_, err = c.collection(object.Ref).Create(c.t.Context(), &unstructured.Unstructured{Object: content}, metav1.CreateOptions{FieldManager: manager})
 		require.NoError(c.t, err)
 	}
 }

@@ -107,7 +107,7 @@ addons:
     %s
   certManager:
     issuerSecrets: {dns: {token: {$env: ISSUER}}}
-    clusterIssuers: {own: {ca: {secretName: {$env: SPEC}}}}`,
+    clusterIssuers: {own: {acme: {server: "https://acme.invalid", email: {$env: SPEC}, privateKeySecretRef: {name: account}}}}`,
 		map[string]string{
 			"context":  "context: a",
 			"token":    "authentication: {serviceAccount: {" + at + ", token: {$env: TOKEN}}}",
@@ -184,7 +184,7 @@ func TestNoSecretGetsOut(t *testing.T) {
 	t.Log("a rotation, and drift in the fields that hold secrets")
 	m.configure("token", "NEW", "")
 	m.a.Edit(dnsPods, `{spec: {template: {metadata: {annotations: {file: null}}}}}`)
-	m.a.Edit(fleettest.Ref("ClusterIssuer", "", "own"), `{spec: {ca: {secretName: edited}}}`)
+	m.a.Edit(fleettest.Ref("ClusterIssuer", "", "own"), `{spec: {acme: {email: edited}}}`)
 	m.a.Delete(fleettest.Ref("Secret", "cert-manager", "dns"))
 	for _, line := range []string{
 		"validate", "values a coredns --explain", "values a certManager -o json", "render a", "images", "charts lock", "charts outdated",

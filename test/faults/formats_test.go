@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"fleet/internal/fleettest"
+	"fleet/internal/plan"
 	"fleet/internal/record"
 )
 
@@ -27,7 +28,10 @@ func fixture(t *testing.T, name string) string {
 }
 
 func TestStoredFormatsLoseNoField(t *testing.T) {
-	for name, into := range map[string]any{"record": &record.Record{}, "note": &map[string]record.Note{}} {
+	for name, into := range map[string]any{
+		"record": &record.Record{}, "record-with-edits": &record.Record{},
+		"note": &record.Notes{}, "note-with-edits": &record.Notes{}, "alerts": &record.Alerts{},
+	} {
 		require.NoError(t, json.Unmarshal([]byte(fixture(t, name)), into))
 		again, err := json.Marshal(into)
 		require.NoError(t, err)
@@ -68,7 +72,34 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 	assert.Contains(t, s.JSON(0, "up").Requires("a changed").Addon("a", "coredns").Reason, "uninstalled by hand", "the record knows the release")
 	assert.Equal(t, urnsIn(checkpoint), urnsIn(s.ReadFile(checkpointFile)))
 
-	mended := s.elsewhere()
-	mended.JSON(0, "up").Requires("a changed")
-	assert.Equal(t, urnsIn(checkpoint), urnsIn(mended.ReadFile(checkpointFile)))
+	rebuilt := s.elsewhere()
+	rebuilt.JSON(0, "up").Requires("a changed")
+	assert.Equal(t, urnsIn(checkpoint), urnsIn(rebuilt.ReadFile(checkpointFile)))
+}
+
+// testdata/format1 has all that the first release of fleet left in a cluster after two runs and a hold.
+func TestTheFirstReleasesClusterOpensWhole(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, fleettest.StandIns) // only for the disabled add-on: the release has a chart of its own
+	require.NoError(t, os.CopyFS(s.Dir, os.DirFS("testdata/format1")))
+	s.Env = []string{"TOKEN=a-fixture"}
+	s.Configure(dnsOnly("helmOptions: {chart: chart}, podAnnotations: {token: {$env: TOKEN}}, podLabels: {round: two}"))
+	s.a.CreateAs("fleet", s.ReadFile("objects.yaml"))
+
+	holds := s.JSON(0, "status").Cluster("a").Holds
+	require.Len(t, holds, 1)
+	assert.Equal(t, record.Hold{Addon: "coredns", Reason: "an incident (fixture)"}, holds[0])
+	s.JSON(0, "unhold", "-c", "a")
+
+	assert.Equal(t, plan.UpdateState, s.JSON(0, "up").Addon("a", "coredns").Action, "only the stack is missing")
+	s.JSON(0, "up").Requires("a unchanged")
+	history := s.JSON(0, "history", "a").Addon("a", "coredns").History
+	require.Len(t, history, 2, "there is no new revision")
+	for _, event := range history {
+		require.NotNil(t, event.Audit)
+		assert.Equal(t, "fixture", event.Audit.By)
+	}
+
+	s.JSON(0, "rollback", "-c", "a", "--run", history[1].Run).Requires("a changed")
+	assert.Equal(t, "one", s.a.Field(fleettest.Ref("ConfigMap", "kube-system", "stored"), "data", "round"))
 }

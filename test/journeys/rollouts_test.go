@@ -131,7 +131,7 @@ func TestIssuersArePartOfTheRevision(t *testing.T) {
 
 		t.Log("one that stops being ready is rolled back, and reaches no second cluster")
 		configure("first-secret", "clusterIssuers: {own: {ca: {secretName: typo}}}")
-		assert.Contains(t, p.JSON(1, "up", "--timeout", "5s").Requires("a rolledBack, b skipped").Cluster("a").Reason, "ClusterIssuer own")
+		assert.Contains(t, p.JSON(1, "up").Requires("a rolledBack, b skipped").Cluster("a").Reason, "ClusterIssuer own")
 		for _, cluster := range []*fleettest.Cluster{a, b} {
 			assert.Equal(t, map[string]any{"selfSigned": map[string]any{}}, cluster.Field(own, "spec"))
 		}
@@ -204,5 +204,16 @@ func TestShardsTryAnEditOnOneClusterBetweenThem(t *testing.T) {
 
 		t.Log("and with no waves, one shard tries it while the other waits")
 		assert.ElementsMatch(t, []string{"skipped 1", "rolledBack 1"}, shards("", sandbox.TagNoSuchImage))
+	})
+}
+
+func TestOneFailedPullRejectsNothing(t *testing.T) {
+	fleettest.OnBothCharts(t, func(t *testing.T, charts fleettest.Charts) {
+		p := fleettest.New(t, charts, "a")
+		p.Configure(dnsOnly(""))
+		p.JSON(0, "up")
+		p.Configure(dnsOnly("image: {tag: " + sandbox.TagFlakyPull + "}"))
+		p.JSON(0, "up").Requires("a changed")
+		assert.Equal(t, 2, p.Clusters["a"].Revision("coredns"))
 	})
 }
