@@ -9,7 +9,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 SERVERS := kube-apiserver=kubernetes-server=1.34.3 kube-controller-manager=kubernetes-server=1.34.3 etcd=etcd coredns=coredns
 DATABASE := initdb=postgresql postgres=postgresql
 
-.PHONY: build install dist test-install demo test faults lint bench servers generate clean
+.PHONY: build install dist test-install demo simulate test faults lint bench servers generate clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/fleet ./cmd/fleet
@@ -52,9 +52,15 @@ demo: servers build
 	bin/fleet sandbox up
 	bin/fleet up --all --yes
 
-test: servers build
+# The core imports only the standard library, so the race detector costs it no cold build.
+CORE := $(addprefix ./internal/,record plan reconcile rollout simulation)
+
+simulate:
+	go test -count=1 -race $(CORE)
+
+test: simulate servers build
 	@scripts/need actionlint=actionlint openssl=openssl $(DATABASE)
-	FLEET_TEST_BINARY=$(CURDIR)/bin/fleet go test -count=1 -p 2 -parallel 3 -timeout 30m -skip TestInstallFromAClone ./...
+	FLEET_TEST_BINARY=$(CURDIR)/bin/fleet go test -count=1 -p 2 -parallel 3 -timeout 30m -skip 'TestInstallFromAClone|^TestHistories$$' ./...
 	FLEET_TEST_BINARY=$(CURDIR)/bin/fleet go test -C test/export -count=1 -parallel 3 -timeout 30m ./...
 
 # Every seeded kill point; `make test` runs a few.
