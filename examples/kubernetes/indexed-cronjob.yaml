@@ -26,7 +26,7 @@ spec:
           serviceAccountName: fleet-write
           restartPolicy: Never
           terminationGracePeriodSeconds: 600 # clusters in mid-change finish
-          dnsPolicy: Default # the node's resolver, so that fleet can mend this cluster's DNS
+          dnsPolicy: Default # the node's resolver, so that fleet can repair this cluster's DNS
           securityContext:
             runAsNonRoot: true
             runAsUser: 65532

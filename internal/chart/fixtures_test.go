@@ -123,7 +123,7 @@ func (p *project) run() *Store {
 	p.t.Setenv("FLEET_CACHE_DIR", p.cache)
 	store, err := NewStore(p.dir)
 	require.NoError(p.t, err)
-	store.patience.backoff = time.Millisecond
+	store.timeouts.backoff = time.Millisecond
 	return store
 }
 

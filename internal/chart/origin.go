@@ -30,7 +30,7 @@ func (s *Store) origin(ctx context.Context, source Source) (origin, error) {
 		CAFile: source.CAFile, CertFile: source.CertFile, KeyFile: source.KeyFile,
 	}
 	return share(ctx, s.origins, place.key(), func() (origin, error) {
-		client, err := s.patience.client(place)
+		client, err := s.timeouts.client(place)
 		if err != nil {
 			return nil, err
 		}
@@ -59,8 +59,8 @@ func (s Source) login(ctx context.Context) (*url.Userinfo, error) {
 	return s.address().User, nil
 }
 
-// patience is how long a source may take.
-type patience struct {
+// timeouts say how long a source may take.
+type timeouts struct {
 	answer   time.Duration // to connect, and then to start answering
 	transfer time.Duration // for a whole download, retries included
 	backoff  time.Duration // before the first retry; it doubles
@@ -72,30 +72,30 @@ const (
 	maxRetryWait = 15 * time.Second
 )
 
-func (p patience) client(source Source) (*http.Client, error) {
+func (t timeouts) client(source Source) (*http.Client, error) {
 	config, err := source.tlsConfig()
 	if err != nil {
 		return nil, err
 	}
 	transport := &http.Transport{
 		Proxy:                 http.ProxyFromEnvironment,
-		DialContext:           (&net.Dialer{Timeout: p.answer}).DialContext,
+		DialContext:           (&net.Dialer{Timeout: t.answer}).DialContext,
 		TLSClientConfig:       config,
-		TLSHandshakeTimeout:   p.answer,
-		ResponseHeaderTimeout: p.answer,
-		IdleConnTimeout:       p.answer,
+		TLSHandshakeTimeout:   t.answer,
+		ResponseHeaderTimeout: t.answer,
+		IdleConnTimeout:       t.answer,
 		ForceAttemptHTTP2:     true,
 	}
 	policy := &retry.GenericPolicy{
 		Retryable: func(response *http.Response, err error) (bool, error) {
 			return err == nil && (response.StatusCode == http.StatusTooManyRequests || response.StatusCode >= 500), nil
 		},
-		Backoff:  retry.ExponentialBackoff(p.backoff, 2, 0.1),
+		Backoff:  retry.ExponentialBackoff(t.backoff, 2, 0.1),
 		MaxWait:  maxRetryWait,
 		MaxRetry: maxRetries,
 	}
 	retrying := &retry.Transport{Base: transport, Policy: func() retry.Policy { return policy }}
-	return &http.Client{Transport: retrying, CheckRedirect: followRedirect, Timeout: p.transfer}, nil
+	return &http.Client{Transport: retrying, CheckRedirect: followRedirect, Timeout: t.transfer}, nil
 }
 
 func followRedirect(request *http.Request, via []*http.Request) error {

@@ -105,7 +105,7 @@ func TestHungServer(t *testing.T) {
 	site.Start()
 	for _, name := range []string{"/silent.tgz", "/stalls.tgz"} {
 		store := project.run()
-		store.patience.answer, store.patience.transfer = 50*time.Millisecond, 200*time.Millisecond
+		store.timeouts.answer, store.timeouts.transfer = 50*time.Millisecond, 200*time.Millisecond
 		_, err := store.Get(t.Context(), Source{Chart: site.URL + name})
 		var timeout interface{ Timeout() bool }
 		require.ErrorAs(t, err, &timeout)

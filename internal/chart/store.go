@@ -19,7 +19,7 @@ import (
 type Store struct {
 	projectDir string
 	cache      cache
-	patience   patience
+	timeouts   timeouts
 
 	mu   sync.Mutex
 	lock lockfile
@@ -37,7 +37,7 @@ func NewStore(projectDir string) (*Store, error) {
 	return &Store{
 		projectDir: projectDir,
 		cache:      userCache(),
-		patience:   patience{answer: 15 * time.Second, transfer: 2 * time.Minute, backoff: 250 * time.Millisecond},
+		timeouts:   timeouts{answer: 15 * time.Second, transfer: 2 * time.Minute, backoff: 250 * time.Millisecond},
 		lock:       lock,
 		charts:     memo.New[attempt[string], *Chart](0),
 		origins:    memo.New[attempt[string], origin](0),

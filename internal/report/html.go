@@ -129,7 +129,7 @@ func gridCellOf(r release) gridCell {
 	}
 	if r.cluster.Result == plan.ResultChanged && r.Action != plan.None && r.Skipped == "" {
 		// The state is the one before the run, which is no longer a worry.
-		state = line{join(" → ", state.Text, string(r.Action)), mended}
+		state = line{join(" → ", state.Text, string(r.Action)), changed}
 	}
 	state.Text = oneLine(state.Text)
 	return gridCell{state, oneLine(join(" · ", version, labelled("ready", readiness(r)))), oneLine(describeRelease(r))}

@@ -26,7 +26,7 @@ const (
 	strong  tone = "strong"
 	faint   tone = "faint"
 	good    tone = "good"
-	mended  tone = "mended"
+	changed tone = "changed"
 	caution tone = "caution"
 	bad     tone = "bad"
 )
@@ -66,7 +66,7 @@ func (s Style) paint(t tone, text string) string {
 		style = style.Bold()
 	case faint:
 		style = style.Faint()
-	case good, mended:
+	case good, changed:
 		style = style.ForegroundColor(ansi.Green)
 	case caution:
 		style = style.ForegroundColor(ansi.Yellow)

@@ -30,7 +30,7 @@ users: [{name: a, user: {exec: {apiVersion: client.authentication.k8s.io/v1, com
 
 // pluginPIDs waits for the plugin to start, and returns its tether, itself and its child.
 func pluginPIDs(p *fleettest.Project) (pids []int) {
-	require.Eventually(p.T, func() bool { _, err := os.Stat(p.Path("pids")); return err == nil }, patience, 10*time.Millisecond)
+	require.Eventually(p.T, func() bool { _, err := os.Stat(p.Path("pids")); return err == nil }, waitLimit, 10*time.Millisecond)
 	for word := range strings.FieldsSeq(p.ReadFile("pids")) {
 		pid, err := strconv.Atoi(word)
 		require.NoError(p.T, err)

@@ -52,7 +52,7 @@ func newPostgres(t *testing.T) (as func(account string) string, owner *sql.DB) {
 	owner, err = sql.Open("postgres", as("owner"))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, owner.Close()) })
-	require.Eventually(t, func() bool { return owner.PingContext(t.Context()) == nil }, patience, 50*time.Millisecond, &log)
+	require.Eventually(t, func() bool { return owner.PingContext(t.Context()) == nil }, waitLimit, 50*time.Millisecond, &log)
 	return as, owner
 }
 

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// patience bounds a wait for something that is sure to come.
-const patience = 2 * time.Minute
+// waitLimit bounds a wait for something that is sure to come.
+const waitLimit = 2 * time.Minute
 
 // process is a fleet that runs in the background, in a process group of its own as under a shell.
 type process struct {
@@ -84,7 +84,7 @@ func (p *process) reach(event <-chan struct{}) {
 
 func (p *process) awaitSaying(text string) {
 	p.t.Helper()
-	require.Eventually(p.t, func() bool { return strings.Contains(p.stderr.String(), text) }, patience, 10*time.Millisecond, &p.stderr)
+	require.Eventually(p.t, func() bool { return strings.Contains(p.stderr.String(), text) }, waitLimit, 10*time.Millisecond, &p.stderr)
 }
 
 // engine returns the pid of the process's engine, or 0 while it has none.
@@ -105,7 +105,7 @@ func requireGone(t testing.TB, pid int) {
 	require.Eventually(t, func() bool {
 		state := describe(t, pid, "stat")
 		return state == "" || state[0] == 'Z'
-	}, patience, 20*time.Millisecond, "the engine outlived fleet")
+	}, waitLimit, 20*time.Millisecond, "the engine outlived fleet")
 }
 
 // isChange tells the writes that a run makes in a fixed order from those that it makes by the clock, or to ask.

@@ -14,9 +14,9 @@ import (
 
 const (
 	poolSize = 8
-	// patience is how long a test waits on a full pool before it grows anyway:
+	// waitLimit is how long a test waits on a full pool before it grows anyway:
 	// those who hold the clusters may be waiting for this very test.
-	patience = 20 * time.Second
+	waitLimit = 20 * time.Second
 )
 
 // The temporary directory is read early, because a test may point TMPDIR at a folder that ends with it.
@@ -40,7 +40,7 @@ type member struct {
 
 // take gets n members at once, so that no two tests each hold half of what they need.
 func (p *pool) take(n int) []*member {
-	impatient := time.After(patience)
+	tired := time.After(waitLimit)
 	for force := false; ; {
 		members, returned := p.tryTake(n, force)
 		if returned == nil {
@@ -48,7 +48,7 @@ func (p *pool) take(n int) []*member {
 		}
 		select {
 		case <-returned:
-		case <-impatient:
+		case <-tired:
 			force = true
 		}
 	}
