@@ -67,7 +67,7 @@ func TestAQuoteHoldsNothingOfASecretThatNobodyKnows(t *testing.T) {
 		slices.Reverse(backwards)
 		for _, text := range []string{
 			s.Text, string(backwards), fmt.Sprintf("%x", sha256.Sum256([]byte(s.Text))), base32.StdEncoding.EncodeToString([]byte(s.Text)),
-			fmt.Sprint([]byte(s.Text)), fmt.Sprintf("% x", s.Text), strings.Join(strings.Split(s.Text, ""), " "),
+			fmt.Sprintf("%d", []byte(s.Text)), fmt.Sprintf("% x", s.Text), strings.Join(strings.Split(s.Text, ""), " "),
 		} {
 			kept, hint, _ := strings.Cut(r.Quote("coredns", "unknown property "+text+" found", "run `kubectl`"), " found")
 			require.Regexp(t, `^unknown property (\(secret\)|[^\pL\pN])+$`, kept, "seed %d: %q", seed, text)
@@ -105,6 +105,7 @@ func TestAWebhooksRefusalIsQuoted(t *testing.T) {
 	assert.Equal(t, err.Error(), NewResolver().Explain(err))
 	r := entrusted("hunter22")
 	assert.Contains(t, r.Explain(err), `repairing kube-dns-autoscaler: admission webhook "policy" denied the request: (secret) (`)
+	assert.NotContains(t, r.Explain(errors.Join(apierrors.NewTooManyRequestsError("later"), err)), "9f86d081", "behind another of the server's errors")
 	assert.ErrorIs(t, r.QuoteError("coredns", errors.Join(err), "look"), refusal)
 }
 

@@ -3,7 +3,6 @@ package secret
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -117,10 +116,27 @@ func (q *quoted) Unwrap() error { return q.cause }
 // an API server's refusal of an object is quoted: any webhook may have written it.
 func (r *Resolver) Explain(err error) string {
 	text := err.Error()
-	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && judgesContent(refusal) && r.entrustedAny() {
-		text = strings.Replace(text, refusal.Error(), r.sift(refusal.Error(), "see the API server's audit log"), 1)
+	for _, refusal := range refusalsIn(err) {
+		if judgesContent(refusal) && r.entrustedAny() {
+			text = strings.Replace(text, refusal.Error(), r.sift(refusal.Error(), "see the API server's audit log"), 1)
+		}
 	}
 	return r.Redact(text)
+}
+
+// refusalsIn returns every one of the API server's errors in err's tree. errors.As finds only the first.
+func refusalsIn(err error) (all []*apierrors.StatusError) {
+	switch err := err.(type) { //nolint:errorlint // this is the walk
+	case *apierrors.StatusError:
+		return []*apierrors.StatusError{err}
+	case interface{ Unwrap() error }:
+		return refusalsIn(err.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, part := range err.Unwrap() {
+			all = append(all, refusalsIn(part)...)
+		}
+	}
+	return all
 }
 
 // judgesContent tells a verdict on an object's values from one on the account or the server's health.
