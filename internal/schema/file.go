@@ -87,7 +87,7 @@ func (w fileWriter) of(t reflect.Type, p place) *node {
 func numberOrBoolean(kind string, p place) *node {
 	pattern := `^[-+]?\.?[0-9][0-9a-fA-FoxX_.+-]*$`
 	if kind == "boolean" {
-		pattern = `^([Tt]rue|TRUE|[Ff]alse|FALSE|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF|[yYnN])$`
+		pattern = `^(true|True|TRUE|false|False|FALSE|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF|[yYnN])$`
 	}
 	if p.templates {
 		pattern += "|" + templatePattern
