@@ -16,7 +16,7 @@ func (a *app) destroyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "destroy",
 		Short: "Uninstall the add-ons and remove the stacks",
-		Long: `Uninstall the add-ons and remove the stacks. Nothing else in fleet uninstalls.
+		Long: `Uninstall the add-ons and remove the stacks. No other command in fleet uninstalls.
 
 cert-manager's CRDs stay, and with them every Certificate.`,
 		Example: `  fleet destroy --cluster eu-1 --addon certManager

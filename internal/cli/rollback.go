@@ -64,5 +64,5 @@ held, so that no run undoes the rollback before the file is put right.`,
 			o.mode, j.writes, j.ask = rollout.Preview, false, never
 		}
 	}
-	return a.attach(command, j)
+	return a.attach(deletes(command), j)
 }

@@ -77,8 +77,8 @@ type run struct {
 
 	// report is there however the run ends.
 	report *report.Report
-	// warning guards the report's warnings.
-	warning sync.Mutex
+	// mu guards the report's warnings.
+	mu sync.Mutex
 }
 
 func (a *app) runJob(command *cobra.Command, j *job) error {
@@ -155,8 +155,8 @@ func (r *run) id() string {
 }
 
 func (r *run) warn(warning string) {
-	r.warning.Lock()
-	defer r.warning.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.report.Warnings = append(r.report.Warnings, warning)
 }
 

@@ -65,8 +65,8 @@ func (a *Access) Open(cluster *config.Cluster, addons []*config.Addon) *Cluster 
 // Explain returns the text of an error without its secrets.
 func (c *Cluster) Explain(err error) string { return c.secrets.Explain(err) }
 
-// connect makes first contact, once.
-func (c *Cluster) connect(ctx context.Context) error {
+// Reach makes first contact, once.
+func (c *Cluster) Reach(ctx context.Context) error {
 	if c.client != nil {
 		return nil
 	}
@@ -95,7 +95,7 @@ func (c *Cluster) Close() {
 
 // Observe reads the cluster and its stack.
 func (c *Cluster) Observe(ctx context.Context) (plan.Observation, error) {
-	err := c.connect(ctx)
+	err := c.Reach(ctx)
 	if err == nil {
 		c.look, err = c.read(ctx, c.client, c.Depth)
 	}

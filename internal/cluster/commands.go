@@ -7,6 +7,7 @@ import (
 
 	"fleet/internal/config"
 	"fleet/internal/inspect"
+	"fleet/internal/kube/helm"
 	"fleet/internal/plan"
 	"fleet/internal/record"
 	"fleet/internal/record/store"
@@ -32,7 +33,7 @@ func (c *Cluster) History(ctx context.Context) (plan.Observation, map[string][]r
 // Holds returns the cluster's holds, once it has shown itself to be this fleet's.
 // They need neither the state nor the Lease: they must work at 3 a.m., with both out of reach.
 func (c *Cluster) Holds(ctx context.Context) (store.Holds, error) {
-	if err := c.connect(ctx); err != nil {
+	if err := c.Reach(ctx); err != nil {
 		return store.Holds{}, err
 	}
 	_, err := c.lookAt(ctx, c.client, plan.Stack{}, nil, inspect.Depth{})
@@ -42,7 +43,7 @@ func (c *Cluster) Holds(ctx context.Context) (store.Holds, error) {
 // Forget removes the cluster's stack and record, and leaves its add-ons running. It does nothing to a cluster that
 // has holds, and returns those. Silence is why the record stays in a cluster that couldn't be reached.
 func (c *Cluster) Forget(ctx, waiting context.Context) (holds []record.Hold, silence, err error) {
-	if silence = c.connect(ctx); silence != nil {
+	if silence = c.Reach(ctx); silence != nil {
 		return nil, silence, c.Engine.Forget(ctx, c.config.Name)
 	}
 	stored, err := store.Load(ctx, c.client)
@@ -64,6 +65,13 @@ func (c *Cluster) Forget(ctx, waiting context.Context) (holds []record.Hold, sil
 	}
 	if err := c.Engine.Forget(ctx, c.config.Name); err != nil {
 		return nil, nil, err
+	}
+	for _, entry := range stored.Addons {
+		if last := entry.Last(); len(entry.Objects) > 0 && last != nil {
+			if err := c.dropCopies(ctx, held.Client, helm.Release{Name: last.Status.Name, Namespace: last.Status.Namespace}, nil); err != nil {
+				return nil, nil, err
+			}
+		}
 	}
 	return nil, nil, store.Delete(ctx, held.Client)
 }

@@ -12,25 +12,27 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/util/retry"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"fleet/internal/inspect"
 	"fleet/internal/kube"
+	"fleet/internal/kube/helm"
 	"fleet/internal/manifest"
 	"fleet/internal/record"
 )
 
-// Before the objects beside a release are changed, they are copied into a Secret, which a rollback restores them from.
-// It lies beside Helm's own Secrets, so whoever can read a secret in it could read the release's values already.
+// Before the objects beside a release are changed, they are copied, and a rollback restores them from there. A copy is
+// a Secret beside Helm's own. The data of each Secret in it is kept apart, in one more Secret in that one's namespace:
+// so it always fits, and only those who can read the original can read it.
 
 const copyKey = "objects"
 
-func copyName(r *inspect.Release, undo record.Undo) string {
-	return "fleet.undo." + r.Name + "." + undo.Copy
+func copyName(release helm.Release, undo record.Undo) string {
+	return "fleet.undo." + release.Name + "." + undo.Copy
 }
 
-func copyLabels(r *inspect.Release) labels.Set {
-	return labels.Set{"owner": kube.Manager, "name": r.Name}
+func copyLabels(release helm.Release) labels.Set {
+	return labels.Set{"owner": kube.Manager, "name": release.Name}
 }
 
 // essence is an object without what the API server and controllers keep in it.
@@ -47,10 +49,17 @@ func essence(live *unstructured.Unstructured) *unstructured.Unstructured {
 type copied struct {
 	Object *unstructured.Unstructured `json:"object"`
 	Absent bool                       `json:"absent,omitempty"`
+	// Data names the Secret that has the object's data.
+	Data string `json:"data,omitempty"`
+}
+
+func (one copied) dataRef() manifest.Ref {
+	return manifest.Ref{APIVersion: "v1", Kind: "Secret", Namespace: one.Object.GetNamespace(), Name: one.Data}
 }
 
 func (s *session) copyObjects(ctx context.Context, r *inspect.Release, undo record.Undo) error {
-	objects := map[string]copied{}
+	index := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: copyName(r.Release, undo), Namespace: r.Namespace, Labels: copyLabels(r.Release)}}
+	secrets, objects := []*corev1.Secret{index}, map[string]copied{} // the index comes first, so that a kill leaves no data that it doesn't name
 	for _, object := range r.Spec.Beside {
 		if _, changes := undo.Objects[object.Key()]; !changes {
 			continue
@@ -59,142 +68,99 @@ func (s *session) copyObjects(ctx context.Context, r *inspect.Release, undo reco
 		if err != nil {
 			return err
 		}
-		if live != nil {
-			objects[object.Key()] = copied{Object: essence(live)}
-			continue
+		one := copied{Absent: live == nil}
+		if one.Absent {
+			live = &unstructured.Unstructured{Object: map[string]any{"apiVersion": object.APIVersion, "kind": object.Kind}}
+			live.SetName(object.Name)
+			live.SetNamespace(object.Namespace)
 		}
-		name := &unstructured.Unstructured{Object: map[string]any{"apiVersion": object.APIVersion, "kind": object.Kind}}
-		name.SetName(object.Name)
-		name.SetNamespace(object.Namespace)
-		objects[object.Key()] = copied{Object: name, Absent: true}
+		if one.Object = essence(live); object.Kind == "Secret" && !one.Absent {
+			var original corev1.Secret
+			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &original); err != nil {
+				return err
+			}
+			one.Data = fmt.Sprint(index.Name, ".", len(secrets))
+			secrets = append(secrets, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: one.Data, Namespace: original.Namespace}, Data: original.Data})
+			delete(one.Object.Object, "data")
+		}
+		objects[object.Key()] = one
 	}
 	data, err := json.Marshal(objects)
 	if err != nil {
 		return err
 	}
+	index.Data = map[string][]byte{copyKey: data}
+
 	var needed []string
 	for _, kept := range slices.Concat(r.Entry.UndoneBy(record.Revision{}), r.Entry.Restore) {
-		needed = append(needed, copyName(r, kept))
+		needed = append(needed, copyName(r.Release, kept))
 	}
-	if err := s.dropCopies(ctx, r, needed); err != nil {
+	if err := s.dropCopies(ctx, s.client, r.Release, needed); err != nil {
 		return err
 	}
-	holder := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: copyName(r, undo), Labels: copyLabels(r)}, Data: map[string][]byte{copyKey: data}}
-	if _, err := s.client.Typed().CoreV1().Secrets(r.Namespace).Create(ctx, holder, metav1.CreateOptions{}); err != nil {
-		return fmt.Errorf("keeping a copy of the objects: %w", err)
+	for _, one := range secrets {
+		if _, err := s.client.Typed().CoreV1().Secrets(one.Namespace).Create(ctx, one, metav1.CreateOptions{}); err != nil {
+			return fmt.Errorf("keeping a copy of the objects: %w", err)
+		}
 	}
 	return nil
 }
 
 // dropCopies deletes a release's copies, but for those that are needed.
-func (s *session) dropCopies(ctx context.Context, r *inspect.Release, needed []string) error {
-	secrets := s.client.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(r.Namespace)
-	copies, err := secrets.List(ctx, metav1.ListOptions{LabelSelector: copyLabels(r).String()})
+func (c *Cluster) dropCopies(ctx context.Context, client *kube.Client, release helm.Release, needed []string) error {
+	core := client.Typed().CoreV1()
+	indexes, err := core.Secrets(release.Namespace).List(ctx, metav1.ListOptions{LabelSelector: copyLabels(release).String()})
 	if err != nil {
 		return fmt.Errorf("listing the copies of the objects: %w", err)
 	}
-	for _, one := range copies.Items {
-		if slices.Contains(needed, one.Name) {
+	var doomed []manifest.Ref
+	for _, index := range indexes.Items {
+		if slices.Contains(needed, index.Name) {
 			continue
 		}
-		if err := secrets.Delete(ctx, one.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		for _, one := range copiedIn(&index) {
+			if one.Data != "" {
+				doomed = append(doomed, one.dataRef())
+			}
+		}
+		doomed = append(doomed, manifest.Ref{Kind: "Secret", Namespace: index.Namespace, Name: index.Name})
+	}
+	for _, ref := range doomed {
+		switch err := core.Secrets(ref.Namespace).Delete(ctx, ref.Name, metav1.DeleteOptions{}); {
+		case apierrors.IsForbidden(err):
+			c.warnLeftBehind(ref)
+		case err != nil && !apierrors.IsNotFound(err):
 			return fmt.Errorf("deleting an old copy of the objects: %w", err)
 		}
 	}
 	return nil
 }
 
-// restoration is one object as it is, and as a rollback will leave it. Either is nil where there is none.
-type restoration struct {
-	ref          manifest.Ref
-	live, copied *unstructured.Unstructured
+func (c *Cluster) warnLeftBehind(ref manifest.Ref) {
+	c.Warn(fmt.Sprintf("%s: %s is left behind, since the account may not delete it", c.config.Name, ref))
 }
 
-// restorations sets the oldest copy of each object beside the live one.
-func (c *Cluster) restorations(ctx context.Context, client *kube.Client, r *inspect.Release, copies []record.Undo) (all []restoration, err error) {
-	done := map[string]bool{}
-	for _, undo := range copies {
-		stored, err := kube.OrNil(client.Typed().CoreV1().Secrets(r.Namespace).Get(ctx, copyName(r, undo), metav1.GetOptions{}))
-		if err != nil {
-			return nil, fmt.Errorf("reading a copy of the objects: %w", err)
-		}
-		var objects map[string]copied
-		if stored == nil || json.Unmarshal(stored.Data[copyKey], &objects) != nil {
-			c.Warn(fmt.Sprintf("%s: the Secret %s/%s is gone or damaged, so the objects that it had can't be put back; put their old settings in the file",
-				c.config.Name, r.Namespace, copyName(r, undo)))
-			continue
-		}
-		for _, key := range slices.Sorted(maps.Keys(objects)) {
-			if done[key] {
-				continue
-			}
-			one := restoration{ref: manifest.RefOf(objects[key].Object)}
-			if !objects[key].Absent {
-				one.copied = objects[key].Object
-			}
-			if one.live, err = client.Get(ctx, one.ref, r.Namespace); err != nil {
-				return nil, err
-			}
-			all, done[key] = append(all, one), true
-		}
-	}
-	return all, nil
-}
-
-// manifestsOf returns the two sides of the restorations, for a diff.
-func manifestsOf(all []restoration) (live, restored manifest.Set, err error) {
-	var before, after []map[string]any
-	for _, one := range all {
-		if one.live != nil {
-			before = append(before, essence(one.live).Object)
-		}
-		if one.copied != nil {
-			after = append(after, one.copied.Object)
-		}
-	}
-	if live, err = manifest.From(before...); err != nil {
-		return nil, nil, err
-	}
-	restored, err = manifest.From(after...)
-	return live, restored, err
-}
-
-func (s *session) RestoreObjects(ctx context.Context, addon string, copies []record.Undo) error {
-	r := s.look.Release(addon)
-	// A controller may write an object's status at any moment.
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		all, err := s.restorations(ctx, s.client, r, copies)
-		for _, one := range all {
-			if err := s.restore(ctx, r, one); err != nil {
-				return fmt.Errorf("putting %s back: %w", one.ref, err)
-			}
-		}
-		return err
-	})
-}
-
-func (s *session) restore(ctx context.Context, r *inspect.Release, one restoration) error {
-	if one.copied == nil && (one.live == nil || !inspect.WrittenByFleet(one.live)) {
+// copiedIn returns the objects in a copy, without their data. It is nil for one that is gone or damaged.
+func copiedIn(index *corev1.Secret) (objects map[string]copied) {
+	if index == nil || json.Unmarshal(index.Data[copyKey], &objects) != nil {
 		return nil
 	}
-	at, err := s.client.Locate(ctx, one.ref, r.Namespace)
-	switch {
-	case err != nil:
-	case one.live == nil:
-		_, err = create(ctx, s.client, at, one.copied.Object)
-	case one.copied != nil:
-		restored := maps.Clone(one.copied.Object)
-		restored["metadata"] = one.live.Object["metadata"]
-		if status, has := one.live.Object["status"]; has {
-			restored["status"] = status
+	return objects
+}
+
+// readCopy returns a copy's objects whole, or nil if any part is gone or damaged.
+func readCopy(ctx context.Context, client *kube.Client, release helm.Release, undo record.Undo) (map[string]copied, error) {
+	index, err := kube.OrNil(client.Typed().CoreV1().Secrets(release.Namespace).Get(ctx, copyName(release, undo), metav1.GetOptions{}))
+	objects := copiedIn(index)
+	for _, one := range objects {
+		if one.Data == "" {
+			continue
 		}
-		_, err = s.client.PatchTo(ctx, at, one.live, restored)
-	default: // the change that is being undone made it
-		err = s.client.In(at).Delete(ctx, one.ref.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: new(one.live.GetUID())}})
-		if apierrors.IsForbidden(err) {
-			s.Warn(fmt.Sprintf("%s: %s is left behind, since the account may not delete it", s.config.Name, one.ref))
-			return nil
+		holder, err := client.Get(ctx, one.dataRef(), release.Namespace)
+		if err != nil || holder == nil {
+			return nil, err
 		}
+		one.Object.Object["data"] = holder.Object["data"]
 	}
-	return err
+	return objects, err
 }

@@ -95,6 +95,9 @@ func (c *Cluster) prepareRollback(ctx context.Context, r *inspect.Release, step 
 	}
 	live, restored, err := manifestsOf(restorations)
 	if err == nil {
+		err = c.needs.AddObjects(ctx, c.client, restored, r.Namespace, "get", "create", "patch")
+	}
+	if err == nil {
 		detail.Changes, err = r.DescribeRollback(ctx, *step.To, live, restored)
 	}
 	return detail, op.Objects(), err

@@ -20,6 +20,9 @@ func (s *session) timeout(r *inspect.Release) time.Duration {
 	return cmp.Or(s.Timeout, r.Config.Helm.WaitLimit())
 }
 
+// errOutOfTime ends a write. Whether the change is to blame depends on how far Helm had got.
+var errOutOfTime = errors.New("out of time")
+
 func unhealthy(cause error) error { return fmt.Errorf("%w: %w", reconcile.ErrUnhealthy, cause) }
 
 func (s *session) Probe(ctx context.Context, addon string, how reconcile.Probe) error {
@@ -62,7 +65,7 @@ func (s *session) watch(ctx context.Context, r *inspect.Release, pods bool, thro
 		case through.Troubled():
 			abort(fmt.Errorf("the API server kept the change from being made within %s", timeout))
 		default:
-			abort(unhealthy(fmt.Errorf("writing its objects and running its hooks took more than %s", timeout)))
+			abort(reconcile.Mark(errOutOfTime, fmt.Errorf("writing its objects and running its hooks took more than %s", timeout)))
 		}
 	}()
 	return stop

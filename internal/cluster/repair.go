@@ -36,7 +36,7 @@ func (s *session) Repair(ctx context.Context, addon string, scope plan.Scope) er
 		for _, drift := range all {
 			switch err := repair(ctx, s.client, r.Impl, r.Namespace, drift); {
 			case err == nil, apierrors.IsConflict(err), apierrors.IsAlreadyExists(err): // it has changed since the look, so the next pass decides
-			case apierrors.IsInvalid(err), apierrors.IsForbidden(err):
+			case apierrors.IsInvalid(err), apierrors.IsForbidden(err), apierrors.IsBadRequest(err):
 				return reconcile.Mark(reconcile.ErrIrreparable, fmt.Errorf("repairing %s: %w", drift.Object, err))
 			default:
 				return fmt.Errorf("repairing %s: %w", drift.Object, err)

@@ -40,7 +40,7 @@ type session struct {
 
 // Lock makes sure that the state and the account can bear a change, and takes the Lease.
 func (c *Cluster) Lock(ctx, waiting context.Context) (context.Context, reconcile.Session, error) {
-	if err := errors.Join(c.Engine.Ready(ctx, c.config.Name), c.connect(ctx)); err != nil {
+	if err := errors.Join(c.Engine.Ready(ctx, c.config.Name), c.Reach(ctx)); err != nil {
 		return nil, nil, err
 	}
 	if c.needs != nil && !c.config.Connection.SkipValidation {

@@ -29,7 +29,7 @@ func (s *session) Uninstall(ctx context.Context, addon string) (kept []string, e
 	}
 	r := s.look.Release(addon)
 	r.Entry.ServiceIPs = nil
-	return s.warnOfKept(through), s.dropCopies(ctx, r, nil)
+	return s.warnOfKept(through), s.dropCopies(ctx, s.client, r.Release, nil)
 }
 
 func (s *session) UpdateStack(ctx context.Context, releases map[string]*record.ReleaseStatus) (plan.Stack, error) {

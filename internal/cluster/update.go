@@ -43,8 +43,8 @@ type write struct {
 
 func writeOf(step plan.Step) write { return write{step.Addon, step.Action == plan.Configure} }
 
-// ready returns an engine whose next write is the first of the steps. It starts one unless the last is still good for that.
-func (s *session) ready(ctx context.Context, steps []plan.Step) (*update, error) {
+// engineFor returns an engine whose next write is the first of the steps. It starts one unless the last is still good for that.
+func (s *session) engineFor(ctx context.Context, steps []plan.Step) (*update, error) {
 	if u := s.update; u != nil && len(u.writes) > 0 && u.writes[0] == writeOf(steps[0]) {
 		return u, nil
 	}
@@ -136,7 +136,7 @@ func describeAudit(description string, audit record.Audit) string {
 
 func (s *session) ApplyRelease(ctx context.Context, audit record.Audit, steps []plan.Step) error {
 	r := s.look.Release(steps[0].Addon)
-	u, err := s.ready(ctx, steps)
+	u, err := s.engineFor(ctx, steps)
 	if err != nil {
 		return err
 	}
@@ -151,7 +151,11 @@ func (s *session) ApplyRelease(ctx context.Context, audit record.Audit, steps []
 		return err
 	}
 	// Only the pods and Helm judge a change. An engine that dies, or a backend or an API server that fails, says nothing of it.
-	if revisions, _ := helm.Revisions(ctx, s.client, r.Release); len(revisions) > 0 && revisions[len(revisions)-1].Status == release.StatusFailed.String() {
+	revisions, _ := helm.Revisions(ctx, s.client, r.Release)
+	switch after := (plan.Found{Helm: revisions}); {
+	case after.Unfinished() && errors.Is(err, errOutOfTime):
+		return unhealthy(err)
+	case after.Latest().Status == release.StatusFailed.String():
 		return reconcile.Mark(reconcile.ErrUnhealthy, err)
 	}
 	return err
@@ -177,7 +181,7 @@ func (s *session) ApplyObjects(ctx context.Context, steps []plan.Step) error {
 	if len(r.Spec.Beside) == 0 {
 		return nil // the step only takes the last of them out of the record
 	}
-	u, err := s.ready(ctx, steps)
+	u, err := s.engineFor(ctx, steps)
 	if err != nil {
 		return err
 	}
@@ -189,6 +193,7 @@ func (s *session) ApplyObjects(ctx context.Context, steps []plan.Step) error {
 
 // write lets the engine make its next write, and ends the engine if that fails.
 func (s *session) write(ctx context.Context, u *update, r *inspect.Release, watchPods bool) error {
+	u.proxy.StartOver()
 	stop := s.watch(ctx, r, watchPods, u.proxy, u.abort)
 	err := u.log.quote(r.Key(), u.Next())
 	stop()
@@ -196,6 +201,7 @@ func (s *session) write(ctx context.Context, u *update, r *inspect.Release, watc
 	if err != nil {
 		err = cmp.Or(context.Cause(u.ctx), err)
 		_ = s.endUpdate()
+		delete(s.deadlines, r.Key()) // the time that was lost here is not the probes'
 	}
 	return err
 }

@@ -9,10 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -31,14 +33,16 @@ const (
 	// Where fleet sets up the retries, the pause doubles each time.
 	longestPause = 5 * time.Second
 	firstPause   = 100 * time.Millisecond
+	// keptFiles is room for the alerts and notes of the largest fleet.
+	keptFiles = 1 << 15
 )
 
 // store is a backend's keys and their contents. A key or a place for keys that isn't there yet is fs.ErrNotExist.
 type store interface {
 	read(ctx context.Context, key string) ([]byte, error)
 	write(ctx context.Context, key string, data []byte) error
-	// list returns the keys in order.
-	list(ctx context.Context, prefix string) ([]string, error)
+	// list returns the keys, each with a version that changes when its content does. That is "" where the store can't tell.
+	list(ctx context.Context, prefix string) (map[string]string, error)
 	delete(ctx context.Context, key string) error
 }
 
@@ -69,13 +73,15 @@ type Engine struct {
 	cleared     sync.Map // stacks whose locks this run has removed
 	firstAlerts func() (map[string]record.Alerts, error)
 	savedAlerts sync.Map
-	opening     sync.Mutex
-	opened      store
+	// files has what readFolder has read, by key and version.
+	files   *memo.Cache[[2]string, []byte]
+	opening sync.Mutex
+	opened  store
 }
 
 // Open checks the backend's address. It reads and creates nothing yet.
 func Open(ctx context.Context, options Options) (*Engine, error) {
-	e := &Engine{Options: options, url: cmp.Or(options.Backend, "file://.fleet/state"), unlocked: memo.New[string, struct{}](0)}
+	e := &Engine{Options: options, url: cmp.Or(options.Backend, "file://.fleet/state"), unlocked: memo.New[string, struct{}](0), files: memo.New[[2]string, []byte](keptFiles)}
 	if dir, local := strings.CutPrefix(e.url, "file://"); local {
 		dir = regexp.MustCompile(`\?\w+=[^/]*$`).ReplaceAllString(dir, "") // Pulumi's options
 		if rest, ok := strings.CutPrefix(dir, "~"); ok {
@@ -173,9 +179,15 @@ func (e *Engine) write(ctx context.Context, key string, data []byte) error {
 	return e.with(ctx, func(ctx context.Context, s store) error { return s.write(ctx, key, data) })
 }
 
-func (e *Engine) list(ctx context.Context, prefix string) (keys []string, err error) {
-	err = e.with(ctx, func(ctx context.Context, s store) (err error) { keys, err = s.list(ctx, prefix); return err })
-	return keys, unlessMissing(err)
+// list returns the keys in order.
+func (e *Engine) list(ctx context.Context, prefix string) ([]string, error) {
+	versions, err := e.versions(ctx, prefix)
+	return slices.Sorted(maps.Keys(versions)), err
+}
+
+func (e *Engine) versions(ctx context.Context, prefix string) (all map[string]string, err error) {
+	err = e.with(ctx, func(ctx context.Context, s store) (err error) { all, err = s.list(ctx, prefix); return err })
+	return all, unlessMissing(err)
 }
 
 func (e *Engine) delete(ctx context.Context, keys ...string) error {

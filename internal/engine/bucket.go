@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/url"
@@ -20,11 +22,14 @@ import (
 )
 
 // bucket is a backend in a directory or in a cloud's object storage.
-type bucket struct{ *blob.Bucket }
+type bucket struct {
+	*blob.Bucket
+	local bool
+}
 
 func openDirectory(dir string) (store, error) {
 	opened, err := fileblob.OpenBucket(dir, &fileblob.Options{NoTempDir: true, DirFileMode: 0o700, Metadata: fileblob.MetadataDontWrite})
-	return bucket{opened}, err
+	return bucket{opened, true}, err
 }
 
 // openBucket mirrors how Pulumi's own backend opens its bucket, which it doesn't export.
@@ -39,7 +44,7 @@ func openBucket(ctx context.Context, at *url.URL) (store, error) {
 	if prefix := keyPrefix(at); prefix != "" {
 		opened = blob.PrefixedBucket(opened, prefix)
 	}
-	return bucket{opened}, nil
+	return bucket{Bucket: opened}, nil
 }
 
 // modernS3 takes the two older spellings that Pulumi's documentation shows.
@@ -116,16 +121,19 @@ func (b bucket) write(ctx context.Context, key string, data []byte) error {
 	return b.WriteAll(ctx, key, data, nil)
 }
 
-func (b bucket) list(ctx context.Context, prefix string) (keys []string, err error) {
+func (b bucket) list(ctx context.Context, prefix string) (map[string]string, error) {
+	versions := map[string]string{}
 	for all := b.List(&blob.ListOptions{Prefix: prefix}); ; {
 		object, err := all.Next(ctx)
 		if errors.Is(err, io.EOF) {
-			return keys, nil
+			return versions, nil
 		}
 		if err != nil {
 			return nil, err // a missing bucket, unlike a missing directory, is a mistake
 		}
-		keys = append(keys, object.Key)
+		if versions[object.Key] = hex.EncodeToString(object.MD5); b.local { // a cloud's times are only to the second
+			versions[object.Key] = fmt.Sprint(object.ModTime.UnixNano(), object.Size)
+		}
 	}
 }
 

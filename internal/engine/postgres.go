@@ -105,16 +105,22 @@ func (t *table) write(ctx context.Context, key string, data []byte) error {
 	return nil
 }
 
-func (t *table) list(ctx context.Context, prefix string) (keys []string, err error) {
+// list gives as a row's version the transaction that wrote it.
+func (t *table) list(ctx context.Context, prefix string) (map[string]string, error) {
 	pattern := strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).Replace(t.prefix+prefix) + "%"
-	err = t.try(ctx, func() error {
-		return t.db.QueryRowContext(ctx, "SELECT array_agg(key) FROM "+t.name+" WHERE key LIKE $1", pattern).Scan(pq.Array(&keys))
+	var keys, writers []string
+	err := t.try(ctx, func() error {
+		query := "SELECT array_agg(key), array_agg(xmin::text) FROM " + t.name + " WHERE key LIKE $1"
+		return t.db.QueryRowContext(ctx, query, pattern).Scan(pq.Array(&keys), pq.Array(&writers))
 	})
-	for i, key := range keys {
-		keys[i] = strings.TrimPrefix(key, t.prefix)
+	if err != nil {
+		return nil, err
 	}
-	slices.Sort(keys)
-	return keys, err
+	versions := map[string]string{}
+	for i, key := range keys {
+		versions[strings.TrimPrefix(key, t.prefix)] = writers[i]
+	}
+	return versions, nil
 }
 
 func (t *table) delete(ctx context.Context, key string) error {

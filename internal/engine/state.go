@@ -1,10 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -15,7 +18,7 @@ import (
 // keptHistory is how many updates of a stack stay in the backend. Pulumi itself prunes none.
 const keptHistory = 10
 
-// Stacks lists the fleet's stacks by their file names; Pulumi's own listing reads every one.
+// Stacks lists the clusters that have a stack or alerts. It goes by file names; Pulumi's own listing reads every stack.
 func (e *Engine) Stacks(ctx context.Context) ([]string, error) {
 	keys, err := e.list(ctx, e.stacksPrefix())
 	var names []string
@@ -24,7 +27,8 @@ func (e *Engine) Stacks(ctx context.Context) ([]string, error) {
 			names = append(names, name)
 		}
 	}
-	return names, err
+	alerts, alertsErr := e.firstAlerts() // which outlast a destroy
+	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(names, maps.Keys(alerts))))), cmp.Or(err, alertsErr)
 }
 
 // Read returns what a stack says, with nothing to decrypt.

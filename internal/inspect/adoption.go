@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fleet/internal/adopt"
@@ -105,12 +104,11 @@ func (r *Release) BeginAdoption() {
 
 // NoteAdopted makes the objects that were taken over fleet's. The caller saves the record.
 func (r *Release) NoteAdopted() {
-	r.adopted = sets.New[types.UID]()
 	for _, takeover := range r.Takeover {
 		if !takeover.Beside {
 			r.own(r.ownedKey(takeover.Object.Ref), string(takeover.Live.GetUID()))
-			r.adopted.Insert(takeover.Live.GetUID())
 		}
+		r.Entry.Adopted = sets.List(sets.New(r.Entry.Adopted...).Insert(string(takeover.Live.GetUID())))
 	}
 }
 

@@ -183,7 +183,7 @@ func (l *Look) Update(next record.Record) record.Record {
 // Again looks at one add-on once more, after a write. The diff and the findings stay those from before it.
 func (l *Look) Again(ctx context.Context, addon string) (plan.Found, error) {
 	old := l.Release(addon)
-	r := &Release{Release: old.Release, Config: old.Config, Impl: old.Impl, look: l, intent: old.intent, adopted: old.adopted, again: true}
+	r := &Release{Release: old.Release, Config: old.Config, Impl: old.Impl, look: l, intent: old.intent, again: true}
 	r.Entry, r.Changes, r.Findings, r.Wanted = old.Entry, old.Changes, old.Findings, old.Wanted
 	var err error
 	if r.Helm, err = helm.Revisions(ctx, l.Client, r.Release); err == nil {

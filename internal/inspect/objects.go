@@ -57,11 +57,19 @@ func (r *Release) objectsDrift(ctx context.Context) ([]Drift, error) {
 func (r *Release) compareObjects(ctx context.Context) ([]Drift, error) {
 	all, err := r.objectsDrift(ctx)
 	for _, drift := range all {
-		if _, own := r.Entry.Objects[drift.Object.Key()]; !own && drift.Live != nil {
+		if drift.Live != nil && !r.ownsBeside(drift) {
 			r.Takeover = append(r.Takeover, Takeover{Object: drift.Object, Live: drift.Live, Beside: true})
 		}
 	}
 	return all, err
+}
+
+// ownsBeside tells whether an object that differs from the wanted one is fleet's. The record keeps a name for ever, and somebody
+// may have taken it since. So where fleet hasn't been keeping the object as the file now has it, the object must show fleet's hand.
+func (r *Release) ownsBeside(drift Drift) bool {
+	fingerprint, named := r.Entry.Objects[drift.Object.Key()]
+	kept := r.Status != nil && !drift.pending
+	return named && (kept || fingerprint == "" || WrittenByFleet(drift.Live) || slices.Contains(r.Entry.Adopted, string(drift.Live.GetUID())))
 }
 
 // leftBehind names the objects that left the file and still exist. Absence never deletes them.

@@ -129,7 +129,7 @@ func (r *Release) Protect(ctx context.Context, op Operation) (proxy.Protection, 
 		return proxy.Protection{}, err
 	}
 	p := &protection{
-		op: op, release: r.Release, addon: r.Impl, client: r.look.Client, own: sets.New[types.UID](), adopted: r.adopted.Clone(),
+		op: op, release: r.Release, addon: r.Impl, client: r.look.Client, own: sets.New[types.UID](), adopted: sets.New(r.Entry.Adopted...),
 		apis: r.look.apis, standing: standing, all: union(op.objects, standing), recounts: op.fromFile && r.Current != nil && r.Current.Fingerprint != "",
 	}
 	touched := slices.Concat(p.all, op.hooks)
@@ -180,7 +180,8 @@ type protection struct {
 	apis    func() ([]string, error)
 	// standing is the manifest that the operation starts from. All adds the one that it leaves, and existing are those of all that were there.
 	standing, all, existing manifest.Set
-	own, adopted            sets.Set[types.UID]
+	own                     sets.Set[types.UID]
+	adopted                 sets.Set[string]
 	// recounts tells that a count which differs between the two manifests is the file's doing.
 	recounts bool
 }
@@ -196,7 +197,7 @@ func (p *protection) keep(ctx context.Context, live *unstructured.Unstructured) 
 		return "it is not this fleet's", nil
 	case counterpart(p.all, ref) == nil && !ref.IsCRD(): // a hook's
 		return "", nil
-	case p.op.revision != 0 && p.adopted.Has(live.GetUID()):
+	case p.op.revision != 0 && p.adopted.Has(string(live.GetUID())):
 		return "it was there before the adoption", nil
 	}
 	staying := p.op.objects

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"helm.sh/helm/v3/pkg/release"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fleet/internal/addon"
 	"fleet/internal/chart"
@@ -43,8 +41,6 @@ type Release struct {
 	noneExist bool
 	// again marks a look that follows a write.
 	again bool
-	// adopted are the objects that this run has taken over.
-	adopted sets.Set[types.UID]
 }
 
 // intent is what the file wants of a release. It is empty where the look doesn't compare.

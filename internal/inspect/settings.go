@@ -73,6 +73,9 @@ func (r *Release) describeSettings(ctx context.Context, wanted *plan.Wanted) err
 
 	ofRelease, ofObjects := w.Settings.Spelled()
 	ofRelease = append(ofRelease, config.Setting{Name: chartSetting, Hash: hashOf(w.Chart.Digest)}, config.Setting{Name: optionsSetting, Hash: hashOf(w.Options())})
+	if w.postRenderer != "" {
+		ofRelease = append(ofRelease, config.Setting{Name: postRendererSetting, Hash: hashOf(w.postRenderer)})
+	}
 	release, err := r.withEdits(ctx, ofRelease)
 	if err != nil {
 		return err
@@ -101,10 +104,11 @@ func (r *Release) describeSettings(ctx context.Context, wanted *plan.Wanted) err
 	return nil
 }
 
-// The names of the two settings that aren't values.
+// The names of the settings that aren't values.
 const (
-	chartSetting   = "(the chart)"
-	optionsSetting = "helmOptions"
+	chartSetting        = "(the chart)"
+	optionsSetting      = "helmOptions"
+	postRendererSetting = "helmOptions.postrender"
 )
 
 func (r *Release) withEdits(ctx context.Context, spelled []config.Setting) (all []setting, err error) {

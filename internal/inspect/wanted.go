@@ -1,5 +1,5 @@
-// Package inspect compares what the file wants with what a cluster holds, and
-// gives each add-on a state and a masked diff. It only reads.
+// Package inspect compares what the file wants with what a cluster holds. It gives package
+// plan an observation, with masked diffs. It only reads, and decides nothing.
 package inspect
 
 import (
@@ -10,7 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
+	"sync"
 
 	"fleet/internal/addon"
 	"fleet/internal/chart"
@@ -31,6 +34,9 @@ type Inspector struct {
 	Secrets *secret.Resolver
 	// Offline resolves no secret at all, not even a chart repository's password.
 	Offline bool
+
+	// programs has the digest of each post-renderer's file, by path.
+	programs sync.Map
 }
 
 // Wanted is the release that the file asks for on one cluster.
@@ -43,6 +49,8 @@ type Wanted struct {
 	Values map[string]any
 	Beside manifest.Set
 
+	// postRenderer stands for that program on any machine, and is empty without one.
+	postRenderer string
 	// masked is this release with its placeholders. It and secrets are set by Resolve, if there are secrets.
 	masked  *Wanted
 	secrets *secret.Resolver
@@ -84,7 +92,7 @@ func (i *Inspector) Want(ctx context.Context, a *config.Addon) (*Wanted, error) 
 	if err != nil {
 		return nil, err
 	}
-	w := &Wanted{Addon: a, Impl: i.Addons.Of(a.Kind), Chart: loaded}
+	w := &Wanted{Addon: a, Impl: i.Addons.Of(a.Kind), Chart: loaded, postRenderer: i.identify(a.Helm.Postrender)}
 	if w.Settings, err = a.Values(values.Chart{Version: loaded.Version, Defaults: loaded.Defaults, Namespace: a.Helm.Namespace}); err != nil {
 		return nil, err
 	}
@@ -92,6 +100,18 @@ func (i *Inspector) Want(ctx context.Context, a *config.Addon) (*Wanted, error) 
 	w.Values, beside = w.Settings.Masked()
 	w.Beside, err = manifest.From(beside...)
 	return w, err
+}
+
+// identify knows a program of the project's by its content, and one on the PATH by its name.
+func (i *Inspector) identify(program string) string {
+	if !filepath.IsAbs(program) {
+		return program
+	}
+	digest, _ := i.programs.LoadOrStore(program, sync.OnceValue(func() string {
+		content, _ := os.ReadFile(program) // the render says what is wrong with it
+		return hashOf(content)
+	}))
+	return digest.(func() string)()
 }
 
 // Resolve returns a copy with the secrets in it.
@@ -177,7 +197,7 @@ func (w *Wanted) digest(rendered *chart.Rendered) [sha256.Size]byte {
 // Change stands for an unresolved release, so any shard can work it out and it gives no secret away.
 func (w *Wanted) Change() string {
 	digest := w.digest(nil)
-	sum := sha256.Sum256(append(digest[:], w.Beside.String()...))
+	sum := sha256.Sum256(append(digest[:], w.Beside.String()+w.postRenderer...))
 	return hex.EncodeToString(sum[:16])
 }
 

@@ -28,7 +28,9 @@ func (s situation) steps(a Addon, open bool) (steps []Step, edits record.Edits, 
 	case s.wish.Failed != "" && s.current != nil && s.current.Atomic && s.rejected():
 		steps = append(steps, Step{Action: Uninstall})
 	case s.whole():
-		steps = append(steps, settle(s.Found, s.drift(), Scope{OwnOnly: s.Wanted.WarnOnly, SpareWanted: s.sparesWanted()})...)
+		if !s.current.Adopted { // its manifest is the old owner's, and nothing to put the objects back to
+			steps = append(steps, settle(s.Found, s.drift(), Scope{OwnOnly: s.Wanted.WarnOnly, SpareWanted: s.sparesWanted()})...)
+		}
 		final := s.current.Verified || s.wish.NoSoak || len(s.current.Edits) == 0 || !s.now.Before(s.soakEnd())
 		switch {
 		case changing && a.State != Unrecorded: // its own probes follow, and it may be the cure
@@ -177,14 +179,22 @@ func (s situation) editsTo(next record.Revision) record.Edits {
 	return edits
 }
 
-// passed returns what the last verified revision vouches for: the values that it has, and those that it removed.
+// passed returns what the last verified revision vouches for: the values that it has, and those that it or a recent one removed.
 func (s situation) passed() record.Edits {
 	verified := s.Entry.LastVerified()
 	if verified == nil {
 		return nil
 	}
 	settings := s.shared(slices.Concat(verified.Settings, verified.ObjectSettings))
-	return append(settings, verified.Edits.Without(settings)...)
+	passed := append(settings, verified.Edits.Without(settings)...)
+	for _, earlier := range s.Entry.Revisions {
+		for _, edit := range earlier.Edits {
+			if earlier.Verified && edit.IsRemoval() && !slices.ContainsFunc(passed, func(e record.Edit) bool { return e.Name() == edit.Name() }) {
+				passed = append(passed, edit)
+			}
+		}
+	}
+	return passed
 }
 
 // shared spells the secrets among some settings as every cluster does. It changes its argument.

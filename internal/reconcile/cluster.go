@@ -10,6 +10,8 @@ import (
 // Cluster is a cluster and its stack. Package cluster has the real one, and package simulation a fake.
 // One contract test runs on both.
 type Cluster interface {
+	// Reach makes first contact. It returns ErrUnreachable if there is no answer.
+	Reach(context.Context) error
 	Observe(context.Context) (plan.Observation, error)
 	// Prepare follows Observe with the plan that was made of it, while the objects behind it are still at hand.
 	// It works out which permissions the steps take, and returns by add-on what more there is to show of them.

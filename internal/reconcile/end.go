@@ -27,7 +27,7 @@ func (v *visit) end(ctx context.Context) Result {
 	wish := v.wish
 	wish.Turn, wish.Failed, wish.Retry = false, "", wish.Retry && !v.rejected
 	planned := plan.ForCluster(v.seen, wish, time.Now())
-	if left := planned.Steps(false); v.failure == nil && len(left) > 0 && !v.soakHasJustEnded(left[0]) {
+	if left := planned.Steps(v.claimed); v.failure == nil && len(left) > 0 && !v.soakHasJustEnded(left[0]) {
 		v.failure = fmt.Errorf("%s: it still needs the step %q, so something else is changing it; run the command again", left[0].Addon, left[0].Action)
 	}
 	result := Result{

@@ -51,9 +51,13 @@ type Result struct {
 	Audits  map[string]record.Audit
 }
 
-// Look reads the cluster and plans. It writes nothing.
-func (r Reconciler) Look(ctx context.Context, wish plan.Wish) (result Result) {
+// Look reads the cluster and plans. It writes nothing, and calls reached once the cluster has answered.
+func (r Reconciler) Look(ctx context.Context, wish plan.Wish, reached func()) (result Result) {
 	defer r.contain(&result)
+	if err := r.Cluster.Reach(ctx); err != nil {
+		return r.unread(err)
+	}
+	reached()
 	seen, err := r.Cluster.Observe(ctx)
 	if err != nil {
 		return r.unread(err)

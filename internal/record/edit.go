@@ -33,6 +33,9 @@ func (e Edit) Addon() string {
 // IsSecret tells whether the edit stands for a secret's value.
 func (e Edit) IsSecret() bool { return strings.HasPrefix(string(e[len(e.Name()):]), "="+secretMark) }
 
+// IsRemoval tells whether the edit takes a value away.
+func (e Edit) IsRemoval() bool { return strings.HasSuffix(string(e), "=") }
+
 // Edits is a set of edits. A revision's settings are the edits that lead to it from nothing.
 type Edits []Edit
 

@@ -29,6 +29,7 @@ type Entry struct {
 	// Destroyed keeps a schedule from reinstalling what `fleet destroy` removed.
 	Destroyed bool `json:"destroyed,omitempty"`
 	// Objects holds the fingerprint of each object that fleet keeps beside the release, or "" while it is being written.
+	// Its stored name is older than the Go one.
 	Objects map[string]string `json:"extras,omitempty"`
 	Live
 }
@@ -136,7 +137,7 @@ func (e Entry) Wrote(objects map[string]string) Entry {
 
 // Pass notes that a revision has passed its probes, and with verified also its soak.
 func (e Entry) Pass(r Revision, verified bool) Entry {
-	r.Probed, r.Verified = true, r.Verified || verified
+	r.Probed, r.Verified, r.Atomic = true, r.Verified || verified, false
 	if e.Rejected.Covers(r.Fingerprint, r.Objects) {
 		e.Rejected = nil
 	}

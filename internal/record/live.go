@@ -11,6 +11,8 @@ type Live struct {
 	// Owned are the release's objects that fleet made or adopted, by a keyed hash of their names.
 	// Each has its UID, or "" while it is only intended.
 	Owned map[string]string `json:"objects,omitempty"`
+	// Adopted are the UIDs of the objects that were there before fleet. No rollback deletes them.
+	Adopted []string `json:"adopted,omitempty"`
 	// ServiceIPs are where a deleted Service must come back: its clients may know it by its address.
 	ServiceIPs map[string][]string `json:"serviceIPs,omitempty"`
 	// CRDs holds, for each CRD, the UID and generation at which its spec was seen to match a manifest.
@@ -36,7 +38,7 @@ type Admitted struct {
 // Clone returns a copy that can be changed.
 func (l Live) Clone() Live {
 	l.Owned, l.ServiceIPs, l.CRDs = maps.Clone(l.Owned), maps.Clone(l.ServiceIPs), maps.Clone(l.CRDs)
-	l.SecretObjects = slices.Clone(l.SecretObjects)
+	l.Adopted, l.SecretObjects = slices.Clone(l.Adopted), slices.Clone(l.SecretObjects)
 	l.Admitted.Notes, l.AdmittedObjects.Notes = slices.Clone(l.Admitted.Notes), slices.Clone(l.AdmittedObjects.Notes)
 	return l
 }

@@ -71,7 +71,7 @@ type Revision struct {
 	Undo *Undo `json:"undo,omitempty"`
 	// Probes are the keys of the objects that have been written since the last verified revision, and must prove ready.
 	Probes []string `json:"probes,omitempty"`
-	// Atomic marks an install that is to be uninstalled if it fails.
+	// Atomic marks an install that is to be uninstalled if it fails before its probes have first passed.
 	Atomic bool `json:"atomic,omitempty"`
 
 	// Deployed is when the write was seen to have finished. The soak counts from it.

@@ -54,23 +54,21 @@ func (s *state) takeAlerts(ctx context.Context, alerts map[string]record.Alerts)
 // readNotes reads those of the clusters that this run hasn't seen for itself. A note that can't be read passes nothing.
 func (s *state) readNotes(ctx context.Context) {
 	s.notesRead = true
-	var reading sync.WaitGroup
+	unseen := func(name string) bool {
+		i, known := s.index[name]
+		return known && i < len(s.Targets) && s.clusters[i].Seen == nil
+	}
+	notes, _ := s.Backend.AllNotes(ctx, unseen)
+	var wanting sync.WaitGroup
 	slots := make(chan struct{}, s.readers())
 	for i := range s.Targets {
 		member := &s.fleet.Members[i]
-		if s.clusters[i].Seen != nil {
-			continue
+		if member.Notes = notes[member.Name]; member.Role == plan.OtherShard && member.Wants == nil {
+			slots <- struct{}{}
+			wanting.Go(func() { member.Wants = s.Wants(ctx, member.Name); <-slots })
 		}
-		slots <- struct{}{}
-		reading.Go(func() {
-			defer func() { <-slots }()
-			member.Notes, _ = s.Backend.Notes(ctx, member.Name)
-			if member.Role == plan.OtherShard && member.Wants == nil {
-				member.Wants = s.Wants(ctx, member.Name)
-			}
-		})
 	}
-	reading.Wait()
+	wanting.Wait()
 }
 
 // note tells other runs how a cluster stands, and returns a warning if other shards need that and can't have it.

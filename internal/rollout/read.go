@@ -35,9 +35,10 @@ func (s *state) read(ctx context.Context, leaveSlow bool) {
 			}
 			free := sync.OnceFunc(func() { <-slots })
 			go func() {
-				defer time.AfterFunc(slowRead, free).Stop()
+				silence := time.AfterFunc(slowRead, free)
+				defer silence.Stop()
 				started := time.Now()
-				result, warning := s.look(ctx, i)
+				result, warning := s.look(ctx, i, func() { silence.Stop() })
 				took := time.Since(started)
 				free()
 				s.events <- func() {
@@ -65,13 +66,13 @@ func (s *state) read(ctx context.Context, leaveSlow bool) {
 	}
 }
 
-func (s *state) look(ctx context.Context, i int) (result reconcile.Result, warning string) {
+func (s *state) look(ctx context.Context, i int, reached func()) (result reconcile.Result, warning string) {
 	target := s.Targets[i]
 	if s.Stopping.Err() != nil {
 		return reconcile.Result{Result: plan.ResultSkipped, Reason: reconcile.ErrStopped.Error(), Standing: plan.Standing{Outcome: record.Waiting}}, ""
 	}
 	s.Progress.Step(target.Name, "reading")
-	result = s.reconciler(i).Look(ctx, target.Wish)
+	result = s.reconciler(i).Look(ctx, target.Wish, reached)
 	if s.Sharded && s.Mode == Apply && target.Role == plan.Mine {
 		warning = s.note(ctx, target, result)
 	}

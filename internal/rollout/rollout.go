@@ -71,6 +71,8 @@ type Backend interface {
 	// Alerts returns, by cluster, all that there are now.
 	Alerts(context.Context) (map[string]record.Alerts, error)
 	Notes(ctx context.Context, cluster string) (record.Notes, error)
+	// AllNotes returns the notes of many clusters, at little cost for those that haven't changed since it last did.
+	AllNotes(ctx context.Context, wanted func(cluster string) bool) (map[string]record.Notes, error)
 	SaveNotes(ctx context.Context, cluster string, notes record.Notes) error
 }
 

@@ -51,9 +51,12 @@ type watchedRun struct {
 	// changed has each "cluster add-on" that got something new from the file.
 	changed map[string]bool
 	// passed has the clusters on which a revision of the run's has passed its probes.
-	passed            map[string]bool
-	flying            int
-	lostAt            time.Time
+	passed map[string]bool
+	flying int
+	lostAt time.Time
+	// visits counts those that have begun and not ended, and quietSince is when one last ended.
+	visits            int
+	quietSince        time.Time
 	toRepair, visited bool
 }
 
@@ -180,7 +183,7 @@ func (k *checker) locking(p *Process, c *Cluster) {
 	if late := time.Since(r.started); !r.visited && r.toRepair && late > 15*time.Second {
 		k.fail(noDelay, "%s began to write after %s", p.ID, late)
 	}
-	r.visited = true
+	r.visited, r.visits = true, r.visits+1
 }
 
 func (k *checker) observed(s *session) {
@@ -238,7 +241,7 @@ func (k *checker) checkStart(r *watchedRun, s *session, v *watchedVisit) {
 	if inEnv > k.fleet.maxInFlight && len(r.unwarned) == 0 {
 		k.fail(inProportion, "%s has %d in flight", s.Env, inEnv)
 	}
-	if !r.lostAt.IsZero() && v.began.Sub(r.lostAt) > time.Second {
+	if !r.lostAt.IsZero() && v.began.After(r.lostAt) {
 		k.fail(halts, "%s went on to %s", s.ID, s.Name)
 	}
 
@@ -291,11 +294,17 @@ func (k *checker) unlocked(s *session) {
 			r.passed[s.Name] = true
 		}
 	}
+	// The rollout hears of a loss a moment later, and may start a cluster meanwhile because another visit has ended.
+	grace := time.Second
+	if r.visits--; r.visits == 0 && time.Since(r.quietSince) > grace {
+		grace = 0
+	}
+	r.quietSince = time.Now()
 	if delete(k.visits, s); v == nil || !v.changing {
 		return
 	}
 	if r.flying--; unprobed && s.offline && r.lostAt.IsZero() {
-		r.lostAt = time.Now()
+		r.lostAt = time.Now().Add(grace)
 	}
 }
 

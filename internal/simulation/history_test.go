@@ -171,11 +171,14 @@ func (d dice) step() step {
 	return step{kind: pick(d, revert, revert, heal, heal, loseState, wait)}
 }
 
+// eachItsOwn is a layer that gives every cluster another value, so that no two share the edit.
+const eachItsOwn = "each cluster"
+
 func (d dice) edit() step {
 	setting := pick(d,
 		Setting{Addon: "dns", Key: "replicas"}, Setting{Addon: "dns", Key: "image"}, Setting{Addon: "dns", Key: "token"},
 		Setting{Addon: "certs", Key: "image"}, Setting{Addon: "certs", Key: "issuerA"}, Setting{Addon: "certs", Key: "issuerB"})
-	setting.Layer = pick(d, "", "", "", "", "staging", "prod", d.cluster())
+	setting.Layer = pick(d, "", "", "", "", "staging", "prod", d.cluster(), eachItsOwn)
 	bad := pick(d, Crash, Crash, Refused, Cutoff)
 	if strings.HasPrefix(setting.Key, "issuer") {
 		bad = Crash

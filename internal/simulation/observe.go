@@ -24,11 +24,16 @@ func (c *connection) Prepare(context.Context, plan.Cluster) (map[string]reconcil
 	return nil, nil
 }
 
-func (c *connection) Observe(context.Context) (seen plan.Observation, err error) {
+func (c *connection) Reach(context.Context) error {
 	var hangs bool
 	if c.locked(func() { hangs = c.hangs }); hangs {
 		time.Sleep(70 * time.Second)
+		return reconcile.Mark(reconcile.ErrUnreachable, errNoAnswer)
 	}
+	return nil
+}
+
+func (c *connection) Observe(context.Context) (seen plan.Observation, err error) {
 	err = c.request(c.Name, c.Cluster, func() error {
 		if seen = c.observe(); c.lease != nil && c.lease.alive() {
 			seen.LeaseHolder = c.lease.ID

@@ -61,9 +61,15 @@ func (p *play) take(s step) {
 	switch s.kind {
 	case edit:
 		p.earlier, p.file = append(p.earlier, p.file), maps.Clone(p.file)
-		if p.file[s.setting] = s.value; s.value == "" {
-			delete(p.file, s.setting)
+		edits := File{s.setting: s.value}
+		if s.setting.Layer == eachItsOwn {
+			clear(edits)
+			for _, c := range p.Clusters {
+				edits[Setting{c.Name, s.setting.Addon, s.setting.Key}] = s.value + " for " + c.Name
+			}
 		}
+		maps.Copy(p.file, edits)
+		maps.DeleteFunc(p.file, func(_ Setting, value string) bool { return value == "" })
 	case revert:
 		if n := len(p.earlier); n > 0 {
 			p.file, p.earlier = p.earlier[n-1], p.earlier[:n-1]

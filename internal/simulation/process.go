@@ -122,6 +122,16 @@ func (p *Process) Notes(_ context.Context, cluster string) (notes record.Notes, 
 	return notes, err
 }
 
+// AllNotes reads those of many.
+func (p *Process) AllNotes(_ context.Context, wanted func(string) bool) (all map[string]record.Notes, err error) {
+	err = p.request("all notes", nil, func() error {
+		all = maps.Clone(p.notes)
+		maps.DeleteFunc(all, func(cluster string, _ record.Notes) bool { return !wanted(cluster) })
+		return nil
+	})
+	return all, err
+}
+
 // SaveNotes writes them.
 func (p *Process) SaveNotes(_ context.Context, cluster string, notes record.Notes) error {
 	return p.request(cluster, nil, func() error { p.notes[cluster] = notes; return nil })

@@ -115,14 +115,14 @@ func (s step) play(ctx context.Context, on subject) (string, reconcile.Result) {
 		Author:  func() record.Audit { return record.Audit{By: "the test"} },
 		Confirm: func(context.Context, plan.Standing) (bool, error) { return true, nil },
 	}
-	result := r.Look(ctx, s.wish)
+	result := r.Look(ctx, s.wish, func() {})
 	seen := "before\n" + describe(result)
 	if result.Plan != nil && len(result.Plan.Steps(true)) > 0 {
 		s.wish.Turn, s.wish.Agreed = true, result.Plan
 		result = r.Visit(ctx, s.wish)
 	}
 	r.Cluster = on.open(s.file, plan.ToConverge)
-	return seen + "after\n" + describe(r.Look(ctx, plan.Wish{})), result
+	return seen + "after\n" + describe(r.Look(ctx, plan.Wish{}, func() {})), result
 }
 
 // describe gives all of an observation and its plan that doesn't depend on names, times or hashes.

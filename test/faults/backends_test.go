@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/johannesboyne/gofakes3"
@@ -26,6 +28,8 @@ type s3 struct {
 	server *httptest.Server
 	url    string
 	env    []string
+	// stalls, if set, picks requests that get no answer.
+	stalls atomic.Pointer[func(*http.Request) bool]
 }
 
 func newS3(t *testing.T) *s3 {
@@ -33,7 +37,15 @@ func newS3(t *testing.T) *s3 {
 		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_EC2_METADATA_DISABLED=true", "AWS_MAX_ATTEMPTS=1",
 	}}
 	require.NoError(t, store.CreateBucket("state"))
-	store.server = httptest.NewServer(gofakes3.New(store.Backend).Server())
+	serve := gofakes3.New(store.Backend).Server()
+	store.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if stalls := store.stalls.Load(); stalls != nil && (*stalls)(r) {
+			_, _ = io.Copy(io.Discard, r.Body) // only then does the server notice that the client has gone
+			<-r.Context().Done()
+			return
+		}
+		serve.ServeHTTP(w, r)
+	}))
 	t.Cleanup(store.server.Close)
 	store.url = "s3://state/prefix?region=us-east-1&s3ForcePathStyle=true&endpoint=" + store.server.URL
 	return store
@@ -90,6 +102,24 @@ func TestS3FromCleanRunners(t *testing.T) {
 	assert.Empty(t, store.keys(t, ".pulumi/stacks"))
 }
 
+func TestABackendThatStallsRejectsNothing(t *testing.T) {
+	t.Parallel()
+	s, store := newScene(t, chartsAtHand()), newS3(t)
+	s.Env = append(store.env, "PULUMI_CONFIG_PASSPHRASE=test", "FLEET_STATE_BACKEND="+store.url)
+	s.JSON(0, "up")
+	s.Configure(dnsOnly("replicaCount: 3"))
+	var stalled atomic.Bool
+	store.stalls.Store(new(func(r *http.Request) bool {
+		release := s.a.Release("coredns")
+		return r.Method == http.MethodPut && release.Revision == 2 && release.Status == "deployed" && !stalled.Swap(true)
+	}))
+
+	assert.Contains(t, s.JSON(1, "up", "--timeout", "20s").Requires("a failed").Cluster("a").Reason, "took more than 20s")
+	assert.Nil(t, s.a.Record().Addons["coredns"].Rejected)
+	s.JSON(0, "up")
+	assert.Equal(t, 2, s.a.Revision("coredns"))
+}
+
 func stockPulumi(t *testing.T) string {
 	if path := os.Getenv("FLEET_TEST_PULUMI"); path != "" {
 		return path
@@ -104,7 +134,7 @@ func TestTheStockCLIReadsTheState(t *testing.T) {
 	binary := stockPulumi(t)
 	s := newScene(t, chartsAtHand())
 	s.Configure(dnsOnly("podAnnotations: {note: a-value}"))
-	for _, runner := range []*scene{s, s.elsewhere()} { // the second one's state is mended, not made by the engine
+	for _, runner := range []*scene{s, s.elsewhere()} { // the second one's state is rebuilt, not made by the engine
 		runner.JSON(0, "up").Requires("a changed")
 		pulumi := func(args ...string) []byte {
 			var complaint strings.Builder

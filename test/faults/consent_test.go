@@ -21,6 +21,7 @@ func TestVariablesGiveNoConsent(t *testing.T) {
 		assert.Contains(t, bare.Stderr, "FLEET_ALL is ignored")
 		assert.Contains(t, s.Text(1, command, "--all").Stderr, "pass --yes")
 	}
+	assert.Contains(t, s.Text(1, "rollback").Stderr, "FLEET_ALL is ignored")
 	assert.Contains(t, s.JSON(1, "destroy", "--all", "--yes").Requires("a blocked").Stdout, "--remove-dns")
 
 	t.Log("a variable that would narrow the command is not dropped")

@@ -114,6 +114,13 @@ func TestAdoptAHelmRelease(t *testing.T) {
 		p.JSON(1, "up").Requires("a blocked")
 		p.JSON(0, "adopt", "--all", "--yes").Requires("a changed")
 		assert.Equal(t, generation, a.Get(deployment).GetGeneration())
+
+		t.Log("an edit by hand is not first put back to the old owner's manifest")
+		p.JSON(0, "forget", "-c", "a", "--yes")
+		a.Edit(deployment, "{spec: {replicas: 4}}")
+		p.WriteFile("fleet.yaml", strings.Replace(p.ReadFile("fleet.yaml"), "replicaCount: 3", "replicaCount: 5", 1))
+		p.JSON(0, "adopt", "--all", "--yes").Requires("a changed")
+		assert.Equal(t, generation+2, a.Get(deployment).GetGeneration(), "the replicas went from 4 straight to 5")
 	})
 }
 

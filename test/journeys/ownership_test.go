@@ -153,6 +153,11 @@ func TestObjectsInTheWayOfFleetsRelease(t *testing.T) {
 		p.JSON(0, "adopt", "--all", "--yes").Requires("a changed")
 		assert.Equal(t, []any{"fleet", "fleet"}, []any{whose("marked"), whose("hook")})
 
+		t.Log("a later rollback of that adoption leaves what was there before")
+		assert.Contains(t, p.JSON(0, "rollback", "-c", "a").Warnings, "a: ConfigMap kube-system/marked was kept: it was there before the adoption")
+		p.JSON(0, "unhold", "-c", "a")
+		p.JSON(0, "up", "--retry").Requires("a changed")
+
 		t.Log("what another release has taken is neither repaired nor destroyed, while the rest is")
 		a.Edit(ref("marked"), `{metadata: {annotations: {meta.helm.sh/release-name: other}}, data: {whose: other}}`)
 		a.Edit(ref("kept"), `{data: {whose: edited}}`)
@@ -224,7 +229,7 @@ func TestNoAutomaticStepDeletesTheDNSOrACRDInUse(t *testing.T) {
 
 		t.Log("atomic leaves a first install that is serving by the time it fails")
 		p.Configure(dnsOnly("replicaCount: 1, probe: {names: [nowhere.invalid]}, helmOptions: {atomic: true}"))
-		assert.Contains(t, p.JSON(1, "up", "--timeout", "10s").Requires("a failed").Cluster("a").Reason, "kept: it already serves the cluster's DNS")
+		assert.Contains(t, p.JSON(1, "up", "--timeout", "10s").Requires("a failed").Cluster("a").Reason, "kept: Deployment kube-system/coredns serves the cluster's DNS")
 		a.RequireDNS()
 
 		t.Log("a repair doesn't move the Service from where the kubelets send pods")

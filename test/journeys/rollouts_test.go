@@ -2,6 +2,8 @@ package journeys
 
 import (
 	"fmt"
+	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -54,11 +56,12 @@ clusters: [{name: s, env: staging, context: s}, {name: a, env: prod, context: a}
 		}
 		p.JSON(0, "up", "--env", "prod").Requires("a changed, b changed")
 		p.Connect(nil)
+		p.JSON(0, "up", "--env", "staging")
 
 		t.Log("the first cluster vouches only for the edits that it had")
 		configure("replicaCount: 3", "overrides: [{selector: env=prod, addons: {coredns: {"+crashes+"}}}]")
 		p.JSON(1, "up", "--all").Requires("s changed, a rolledBack, b skipped")
-		assert.Equal(t, []int{2, 4, 2}, revisions(p, "s", "a", "b"))
+		assert.Equal(t, []int{3, 4, 2}, revisions(p, "s", "a", "b"))
 
 		t.Log("a rejection holds in a run that doesn't select its cluster, in one that can't reach it, and beside another edit")
 		p.JSON(1, "preview", "-c", "b").Requires("b blocked")
@@ -74,10 +77,23 @@ clusters: [{name: s, env: staging, context: s}, {name: a, env: prod, context: a}
 		p.JSON(0, "up", "-c", "b").Requires("b changed")
 		p.Connect(nil)
 
+		t.Log("a post-renderer is an edit too")
+		p.JSON(0, "up", "--all")
+		p.WriteFile("post.sh", "#!/bin/sh\nsed -E 's#(coredns/coredns):[^\"]*#\\1:"+sandbox.TagCrashLoop+"#'\n")
+		require.NoError(t, os.Chmod(p.Path("post.sh"), 0o700))
+		configure("replicaCount: 2", "overrides: [{selector: env=prod, addons: {coredns: {helmOptions: {postrender: ./post.sh}}}}]")
+		assert.Contains(t, p.JSON(1, "up", "--all").Requires("s changed, a rolledBack, b skipped").Cluster("b").Reason, "halted")
+		assert.Contains(t, p.JSON(1, "up", "-c", "b").Requires("b blocked").Cluster("b").Reason, "helmOptions.postrender failed on a")
+
 		t.Log("what staging rejects, prod doesn't try")
-		configure(`replicaCount: 4, priorityClassName: "Not_${{ cluster.name }}"`, "")
+		configure(`replicaCount: 2, priorityClassName: "Not_${{ cluster.name }}"`, "")
 		p.JSON(1, "up", "--env", "staging").Requires("s rolledBack")
 		assert.Contains(t, p.JSON(1, "up", "--env", "prod").Requires("a blocked, b blocked").Cluster("a").Reason, "priorityClassName failed on s")
+
+		t.Log("that lasts when staging is destroyed and leaves the file, until it is forgotten")
+		p.JSON(0, "destroy", "-c", "s", "--yes", "--remove-dns")
+		p.WriteFile("fleet.yaml", regexp.MustCompile(`(?m)^- context: s\n(  .*\n)+`).ReplaceAllString(p.ReadFile("fleet.yaml"), ""))
+		p.JSON(1, "preview", "--env", "prod").Requires("a blocked, b blocked")
 		p.JSON(0, "forget", "-c", "s", "--yes")
 		p.JSON(0, "preview", "--env", "prod").Requires("a pending, b pending")
 	})
@@ -215,5 +231,51 @@ func TestOneFailedPullRejectsNothing(t *testing.T) {
 		p.Configure(dnsOnly("image: {tag: " + sandbox.TagFlakyPull + "}"))
 		p.JSON(0, "up").Requires("a changed")
 		assert.Equal(t, 2, p.Clusters["a"].Revision("coredns"))
+	})
+}
+
+func TestCopiesOfSecretsStayInTheirNamespace(t *testing.T) {
+	fleettest.OnBothCharts(t, func(t *testing.T, charts fleettest.Charts) {
+		p := fleettest.New(t, charts, "a")
+		a, token := p.Clusters["a"], fleettest.Ref("Secret", "issuers", "dns")
+		a.Create("{apiVersion: v1, kind: Namespace, metadata: {name: issuers}}")
+		p.Configure("addons: {coredns: {enabled: false}, certManager: {clusterResourceNamespace: issuers, issuerSecrets: {dns: {token: {$env: TOKEN}}}}}")
+		copies := func() (holding []string, all int) {
+			list, err := a.Client.Typed().CoreV1().Secrets("").List(t.Context(), metav1.ListOptions{})
+			require.NoError(t, err)
+			for _, secret := range list.Items {
+				if strings.HasPrefix(secret.Name, "fleet.undo.") {
+					all++
+					if text := fmt.Sprintf("%s", secret.Data); strings.Contains(text, "first-secret") || strings.Contains(text, "Zmlyc3Qtc2VjcmV0") {
+						holding = append(holding, secret.Namespace)
+					}
+				}
+			}
+			return holding, all
+		}
+		for _, value := range []string{"first-secret", "second-secret"} {
+			p.Env = []string{"TOKEN=" + value}
+			p.JSON(0, "up").Requires("a changed")
+		}
+		holding, _ := copies()
+		assert.Equal(t, []string{"issuers"}, holding)
+		p.JSON(0, "rollback", "-c", "a")
+		assert.Equal(t, "Zmlyc3Qtc2VjcmV0", a.Field(token, "data", "token"))
+
+		t.Log("destroy leaves no copy, and somebody else's Secret under the old name is then not fleet's")
+		p.JSON(0, "unhold", "-c", "a")
+		p.JSON(0, "destroy", "-c", "a", "--yes")
+		_, all := copies()
+		assert.Zero(t, all)
+		a.Delete(token)
+		a.Create("{apiVersion: v1, kind: Secret, metadata: {name: dns, namespace: issuers}, stringData: {token: theirs}}")
+		p.Env = []string{"TOKEN=third-secret"}
+		assert.Equal(t, plan.Unmanaged, p.JSON(1, "up").Requires("a blocked").Addon("a", "certManager").State)
+
+		t.Log("nor does forget leave one")
+		p.JSON(0, "adopt", "-c", "a", "--yes").Requires("a changed")
+		p.JSON(0, "forget", "-c", "a", "--yes")
+		_, all = copies()
+		assert.Zero(t, all)
 	})
 }

@@ -113,6 +113,12 @@ func (p *Proxy) Troubled() bool { return p.troubled.Load() }
 // Refused tells whether the API server has turned an object down.
 func (p *Proxy) Refused() bool { return p.refused.Load() }
 
+// StartOver makes Troubled and Refused tell only of the requests from now on.
+func (p *Proxy) StartOver() {
+	p.troubled.Store(false)
+	p.refused.Store(false)
+}
+
 // Validate says whether the API server should refuse an object with an unknown field,
 // which it does unless told otherwise. Helm 3 leaves that check to the server and then
 // doesn't ask for it, so the field would be dropped in silence and the object never match.
