@@ -87,7 +87,7 @@ func busyFleet(command string, clusters int) *Report {
 	c := r.Clusters
 	upgrade(&c[0], result, newImage(), update("Deployment", "autoscaler", field("spec.replicas", "2", "5")))
 	c[0].Addons["certManager"].Status.Version, c[0].Addons["certManager"].Status.AppVersion = "v1.20.3", "v1.20.3"
-	c[2].Result, c[2].Reason = plan.ResultRolledBack, "coredns: kubernetes.default.svc.cluster.local didn't resolve. Mend the file, or run `fleet up --retry -c eu-3`"
+	c[2].Result, c[2].Reason = plan.ResultRolledBack, "coredns: kubernetes.default.svc.cluster.local didn't resolve. Change the file, or run `fleet up --retry -c eu-3`"
 	driftOn(&c[clusters-1], result, corefile("kubectl-edit", " .:53 {", "     errors", "-    forward . 8.8.8.8", "+    forward . /etc/resolv.conf", " }"))
 	c[clusters-1].Holds = []record.Hold{{Addon: "certManager", Reason: "incident 12", Until: noon.Add(4 * time.Hour)}}
 	r.Warnings = []string{"fleet.yaml:9: the chart doesn't know replicas; did you mean replicaCount?"}
