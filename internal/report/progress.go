@@ -66,9 +66,6 @@ func (p *Progress) Step(cluster, step string) {
 	if p.live || step == reading || step == before.step {
 		return
 	}
-	if (!started || before.step == reading) && p.phase.title != "" && p.phase.title != reading {
-		step += " (" + p.phase.title + ")"
-	}
 	p.show(oneLine(cluster+": "+step) + "\n")
 }
 

@@ -21,7 +21,7 @@ func TestPlainProgressNamesTheClusterOnEachLine(t *testing.T) {
 		p.Step(cluster, "reading")
 		p.Done(cluster, result, "quiet")
 	}
-	p.Phase("prod, wave canary", 2)
+	p.Phase("writing", 2)
 	p.Step("a", "upgrading coredns")
 	p.Step("a", "probing")
 	p.Step("a", "probing")
@@ -29,7 +29,7 @@ func TestPlainProgressNamesTheClusterOnEachLine(t *testing.T) {
 	p.Done("b", plan.ResultRolledBack, "no \x1b[2Janswer\nat length")
 	p.Notice("stopping")
 	p.Close()
-	assert.Equal(t, `a: upgrading coredns (prod, wave canary)
+	assert.Equal(t, `a: upgrading coredns
 a: probing
 a: changed
 b: rolled back: no \x1b[2Janswer
