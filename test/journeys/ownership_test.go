@@ -229,7 +229,7 @@ func TestNoAutomaticStepDeletesTheDNSOrACRDInUse(t *testing.T) {
 
 		t.Log("atomic leaves a first install that is serving by the time it fails")
 		p.Configure(dnsOnly("replicaCount: 1, probe: {names: [nowhere.invalid]}, helmOptions: {atomic: true}"))
-		assert.Contains(t, p.JSON(1, "up", "--timeout", "10s").Requires("a failed").Cluster("a").Reason, "kept: Deployment kube-system/coredns serves the cluster's DNS")
+		assert.Contains(t, p.JSON(1, "up", "--timeout", "10s").Requires("a failed").Cluster("a").Reason, "kept: it already serves the cluster's DNS")
 		a.RequireDNS()
 
 		t.Log("a repair doesn't move the Service from where the kubelets send pods")
