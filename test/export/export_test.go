@@ -38,12 +38,12 @@ addons:
       own: {selfSigned: {}}
 `
 
-const secretIssuer = `      hidden: {ca: {secretName: {$env: CA}}}
+const secretIssuer = `      hidden: {acme: {server: "https://acme.invalid", email: {$env: EMAIL}, privateKeySecretRef: {name: account}}}
 `
 
 // secrets are by the start of their setting's name. One looks like a number and one is JSON: both must stay text.
 var secrets = map[string]string{
-	"env-PIN": "8675309142", "env-CA": "hush-hush", "file-token": `{"key": "of-${dns}"}`, "data-dns": "written-in-the-file",
+	"env-PIN": "8675309142", "env-EMAIL": "hush-hush", "file-token": `{"key": "of-${dns}"}`, "data-dns": "written-in-the-file",
 }
 
 var (
@@ -138,7 +138,7 @@ func TestAnExportTakesOverFleetsStack(t *testing.T) {
 		cluster := p.Clusters[name]
 		p.Configure(settings + secretIssuer)
 		p.WriteFile("token.txt", secrets["file-token"])
-		p.Env = []string{"PIN=" + secrets["env-PIN"], "CA=" + secrets["env-CA"]}
+		p.Env = []string{"PIN=" + secrets["env-PIN"], "EMAIL=" + secrets["env-EMAIL"]}
 		p.Text(0, "up")
 		p.Env = nil
 
@@ -163,7 +163,7 @@ func TestAnExportTakesOverFleetsStack(t *testing.T) {
 		assert.ElementsMatch(t, before, identities(), "the same resources, and no pod restarts")
 		s.requireOutputs(2, "coredns", "certManager")
 		s.assertAsTheFileSays()
-		assert.Equal(t, secrets["env-CA"], cluster.Field(hidden, "spec", "ca", "secretName"))
+		assert.Equal(t, secrets["env-EMAIL"], cluster.Field(hidden, "spec", "acme", "email"))
 	})
 }
 
