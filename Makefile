@@ -68,6 +68,8 @@ faults: servers build
 	@scripts/need $(DATABASE)
 	FLEET_TEST_BINARY=$(CURDIR)/bin/fleet FLEET_TEST_FAULTS=all go test -count=1 -parallel 4 -timeout 90m -v ./test/faults
 
+# golangci-lint's cache holds findings with their absolute paths, so two checkouts can't share one.
+lint: export GOLANGCI_LINT_CACHE = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fleet-lint$(CURDIR)
 lint:
 	@scripts/need golangci-lint=golangci-lint=2.12
 	go vet ./...
