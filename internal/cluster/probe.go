@@ -39,6 +39,11 @@ func (s *session) Probe(ctx context.Context, addon string, how reconcile.Probe) 
 	}
 	if how.Rollback {
 		target.Names, target.Issue, timeout = nil, false, max(s.timeout(r), leastAfterRollback)
+		if len(how.Objects) > 0 { // the file no longer says what they are
+			if target.Beside, err = s.liveObjects(ctx, r); err != nil {
+				return err
+			}
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

@@ -110,3 +110,22 @@ func (s *session) restore(ctx context.Context, r *inspect.Release, one restorati
 	}
 	return err
 }
+
+// liveObjects returns the objects that fleet keeps beside a release, as they are now, but for the Secrets.
+func (s *session) liveObjects(ctx context.Context, r *inspect.Release) (manifest.Set, error) {
+	var objects []map[string]any
+	for key := range r.Entry.Restored().Objects {
+		ref, known := r.Impl.ObjectRef(key, r.Namespace, nil)
+		if !known || ref.Kind == "Secret" {
+			continue
+		}
+		live, err := s.client.Get(ctx, ref, r.Namespace)
+		if err != nil {
+			return nil, err
+		}
+		if live != nil {
+			objects = append(objects, essence(live).Object)
+		}
+	}
+	return manifest.From(objects...)
+}

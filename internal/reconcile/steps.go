@@ -200,9 +200,17 @@ func (v *visit) restore(ctx context.Context, found plan.Found) error {
 		return err
 	}
 	v.say(found, "putting its objects back")
-	err := v.session.RestoreObjects(ctx, found.Addon, found.Entry.Restore)
-	if err == nil {
-		err = v.save(ctx, found.Addon, found.Entry.Restored())
+	if err := v.session.RestoreObjects(ctx, found.Addon, found.Entry.Restore); err != nil {
+		return v.reread(ctx, found.Addon, err)
+	}
+	var restored []string
+	for _, undo := range found.Entry.Restore {
+		restored = slices.AppendSeq(restored, maps.Keys(undo.Objects))
+	}
+	// One that doesn't become ready is reported once. It may have been broken before the change, and must not fail the next one.
+	err := v.session.Probe(ctx, found.Addon, Probe{Rollback: true, Objects: restored})
+	if err == nil || errors.Is(err, ErrUnhealthy) {
+		err = errors.Join(err, v.save(ctx, found.Addon, v.seen.Addon(found.Addon).Entry.Restored()))
 	}
 	return v.reread(ctx, found.Addon, err)
 }

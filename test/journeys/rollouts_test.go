@@ -190,6 +190,28 @@ func TestIssuersArePartOfTheRevision(t *testing.T) {
 	})
 }
 
+func TestARollbackWaitsForTheIssuersThatItRestores(t *testing.T) {
+	fleettest.OnBothCharts(t, func(t *testing.T, charts fleettest.Charts) {
+		p := fleettest.New(t, charts, "a")
+		a := p.Clusters["a"]
+		configure := func(settings string) { p.Configure("addons: {coredns: {enabled: false}, certManager: {" + settings + "}}") }
+		a.Create("{apiVersion: v1, kind: Namespace, metadata: {name: cert-manager}}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: root, namespace: cert-manager}}")
+		configure("clusterIssuers: {own: {ca: {secretName: root}}}")
+		p.JSON(0, "up")
+		configure("clusterIssuers: {own: {selfSigned: {}}}")
+		p.JSON(0, "up")
+		a.Delete(fleettest.Ref("Secret", "cert-manager", "root"))
+
+		assert.Contains(t, p.JSON(1, "rollback", "-c", "a").Requires("a failed").Cluster("a").Reason, "ClusterIssuer own is not ready")
+		assert.Equal(t, "root", a.Field(fleettest.Ref("ClusterIssuer", "", "own"), "spec", "ca", "secretName"))
+
+		t.Log("a later change is not to blame for it")
+		p.JSON(0, "unhold", "-c", "a")
+		configure("podLabels: {x: one}, clusterIssuers: {own: {ca: {secretName: root}}}")
+		p.JSON(0, "up").Requires("a changed")
+	})
+}
+
 func TestShardsTryAnEditOnOneClusterBetweenThem(t *testing.T) {
 	fleettest.OnBothCharts(t, func(t *testing.T, charts fleettest.Charts) {
 		p := fleettest.New(t, charts, "a", "b")
