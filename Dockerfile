@@ -2,6 +2,7 @@
 FROM golang:1.26-trixie AS build
 WORKDIR /src
 COPY go.mod go.sum ./
+COPY third_party third_party
 RUN go mod download
 COPY . .
 ARG VERSION=dev

@@ -392,3 +392,9 @@ require (
 )
 
 tool github.com/pulumi/pulumi/pkg/v3/cmd/pulumi
+
+// third_party/zxcvbn/README.md says why.
+replace (
+	github.com/ccojocar/zxcvbn-go => ./third_party/zxcvbn/ccojocar
+	github.com/nbutton23/zxcvbn-go => ./third_party/zxcvbn/nbutton23
+)

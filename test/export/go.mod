@@ -4,7 +4,11 @@ module fleet/test/export
 
 go 1.26
 
-replace fleet => ../..
+replace (
+	fleet => ../..
+	github.com/ccojocar/zxcvbn-go => ../../third_party/zxcvbn/ccojocar
+	github.com/nbutton23/zxcvbn-go => ../../third_party/zxcvbn/nbutton23
+)
 
 require (
 	fleet v0.0.0
