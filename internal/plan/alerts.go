@@ -29,6 +29,9 @@ func (r *rules) heed(m *Member) {
 	for _, alerts := range []record.Alerts{m.Standing.Alerts, m.Alerts} {
 		for _, addon := range slices.Sorted(maps.Keys(alerts)) {
 			alert := alerts[addon]
+			if m.Activity == Changing { // its flight stands for the edits that it is getting, but not for those that it has had before
+				alert = record.Alert{Tried: alert.Tried.Without(m.Standing.Edits)}
+			}
 			if alert.Stage == record.Writing && (m.Unread || r.now.Sub(alert.At) > longestWrite) {
 				alert.Stage = record.Unverified
 			}

@@ -48,9 +48,8 @@ func newRules(f Fleet, now time.Time) *rules {
 		}
 		if m.Activity == Changing {
 			r.launch(m)
-		} else {
-			r.heed(m)
 		}
+		r.heed(m)
 	}
 	r.halt, r.waves = r.haltReason(), newWaves(f)
 	return r

@@ -122,7 +122,7 @@ func (p *play) converge() {
 		switch {
 		case p.checker.broken != nil || next.name == "up" && !result.Failed() && p.checker.allInSync():
 			return
-		case said("`fleet adopt`"):
+		case said("`fleet adopt`") && (next.retry || !said("--retry")):
 			next = command{name: "adopt"}
 		default:
 			next = command{name: "up", retry: said("--retry")}
