@@ -26,6 +26,7 @@ func TestAReservedPortIsNotHandedOutAgain(t *testing.T) {
 }
 
 func TestAReservedPortIsFreeWhileChildrenStart(t *testing.T) {
+	require.NoError(t, exec.Command("true").Run()) // before its first child, Go forks once without the lock, to try the kernel
 	ctx, stop := context.WithCancel(t.Context())
 	var starting sync.WaitGroup
 	defer starting.Wait()
