@@ -6,10 +6,11 @@ LDFLAGS := -s -w -X fleet/internal/cli.version=$(VERSION)
 
 # Programs that aren't on PATH are installed from conda-forge into .tools.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
-SERVERS := kube-apiserver=kubernetes-server=1.34.3 kube-controller-manager=kubernetes-server=1.34.3 etcd=etcd coredns=coredns
+SERVERS := kube-apiserver=kubernetes-server=1.34.3 kube-controller-manager=kubernetes-server=1.34.3 etcd=etcd
+NODE := kubelet=kubernetes-node=1.34.3 kubeadm=kubernetes-node=1.34.3 kube-scheduler=kubernetes-server=1.34.3 kubectl=kubernetes-client=1.34.3
 DATABASE := initdb=postgresql postgres=postgresql
 
-.PHONY: build install dist test-install demo simulate test faults lint bench servers generate clean
+.PHONY: build install dist test-install demo simulate test test-node faults lint bench servers generate clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/fleet ./cmd/fleet
@@ -47,6 +48,7 @@ test-install: servers
 
 servers:
 	@scripts/need $(SERVERS)
+	@go build -C test/coredns -ldflags '-s -w' -o $(CURDIR)/.tools/bin/coredns tool
 
 demo: servers build
 	bin/fleet sandbox up
@@ -63,6 +65,11 @@ test: simulate servers build
 	FLEET_TEST_BINARY=$(CURDIR)/bin/fleet go test -count=1 -p 2 -parallel 3 -timeout 30m -skip 'TestInstallFromAClone|^TestHistories$$' ./...
 	FLEET_TEST_BINARY=$(CURDIR)/bin/fleet go test -C test/export -count=1 -parallel 3 -timeout 30m ./...
 
+# DNS on real nodes. It needs root, and Debian's packages that .ci/run names.
+test-node: servers build
+	@scripts/need $(NODE)
+	PATH="$(CURDIR)/.tools/bin:$$PATH" FLEET_TEST_BINARY=$(CURDIR)/bin/fleet go test -tags kustomize_disable_go_plugin_support,node -count=1 -parallel 3 -timeout 30m -v ./test/node
+
 # Every seeded kill point; `make test` runs a few.
 faults: servers build
 	@scripts/need $(DATABASE)
@@ -72,9 +79,10 @@ faults: servers build
 lint: export GOLANGCI_LINT_CACHE = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fleet-lint$(CURDIR)
 lint:
 	@scripts/need golangci-lint=golangci-lint=2.12
-	go vet ./...
+	go vet -tags kustomize_disable_go_plugin_support,node ./...
 	golangci-lint run ./...
 	cd test/export && go vet ./... && golangci-lint run ./...
+	cd test/coredns && go vet ./... && golangci-lint run ./...
 
 # The stock CLI, for the textbook program. The Automation API refuses one with no version.
 PULUMI := github.com/pulumi/pulumi

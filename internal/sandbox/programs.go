@@ -36,8 +36,7 @@ func findPrograms(bare bool) (map[string]string, error) {
 	}
 	if len(missing) > 0 {
 		return nil, fmt.Errorf("the sandbox can't find %s in $FLEET_SANDBOX_BIN, .tools/bin or PATH: "+
-			"install kubernetes-server, etcd and coredns from conda-forge, for example with "+
-			"`micromamba create -p ./.tools -c conda-forge kubernetes-server etcd coredns`", strings.Join(missing, ", "))
+			"run `make servers` in fleet's source, or install conda-forge's kubernetes-server and etcd, and a release of CoreDNS 1.13 or later", strings.Join(missing, ", "))
 	}
 	return paths, nil
 }

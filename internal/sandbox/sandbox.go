@@ -29,10 +29,12 @@ const (
 	TagNeverReady = node.TagNeverReady
 	// TagNoSuchImage gives ErrImagePull, then ImagePullBackOff. The pod's start is backdated by a minute.
 	TagNoSuchImage = node.TagNoSuchImage
-	// TagFlakyPull fails the first pull in the same way, and the retry a few seconds later works.
+	// TagFlakyPull fails its first pulls on a cluster in the same way, and one a few seconds later works.
 	TagFlakyPull = node.TagFlakyPull
 	// TagCrashLoop gives CrashLoopBackOff.
 	TagCrashLoop = node.TagCrashLoop
+	// TagCrashLater is ready for a few seconds, and then gives CrashLoopBackOff.
+	TagCrashLater = node.TagCrashLater
 	// TagWebhookDown makes cert-manager's webhook refuse connections although its pod is ready.
 	TagWebhookDown = node.TagWebhookDown
 )

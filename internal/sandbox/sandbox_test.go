@@ -159,5 +159,5 @@ func TestMissingServersSayWhatToInstall(t *testing.T) {
 	require.NoError(t, os.WriteFile(".tools/bin/etcd", nil, 0o700))
 	_, err := sandbox.Start(t.Context(), sandbox.Options{Dir: dir, Names: []string{"a"}})
 	assert.ErrorContains(t, err, "can't find kube-apiserver, kube-controller-manager, coredns in")
-	assert.ErrorContains(t, err, "install kubernetes-server, etcd and coredns from conda-forge")
+	assert.ErrorContains(t, err, "run `make servers`")
 }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/netip"
 	"path"
 	"regexp"
 	"slices"
@@ -25,8 +26,8 @@ type Pod struct {
 	Root string
 	// Kubeconfig is the file for the kubernetes plugin. Its context is Context.
 	Kubeconfig, Context string
-	// Upstream is the address that replaces every upstream resolver.
-	Upstream string
+	// Route gives the loopback address that stands for another DNS server. The zero address is that in a resolv.conf.
+	Route func(netip.AddrPort) (string, error)
 	// Port gives the loopback port that stands for a container port.
 	Port func(containerPort int) (int, error)
 }

@@ -1,6 +1,7 @@
 package corefile_test
 
 import (
+	"net/netip"
 	"strings"
 	"testing"
 
@@ -18,8 +19,9 @@ func relocate(text string) (corefile.Corefile, error) {
 			"/etc/coredns/loop":       "import loop",
 		},
 		Env:  map[string]string{"ZONE": "corp.test"},
-		Root: "/pod", Kubeconfig: "/kubeconfig", Context: "it", Upstream: "127.0.0.1:1",
-		Port: func(port int) (int, error) { return 20000 + port, nil },
+		Root: "/pod", Kubeconfig: "/kubeconfig", Context: "it",
+		Route: func(netip.AddrPort) (string, error) { return "127.0.0.1:1", nil },
+		Port:  func(port int) (int, error) { return 20000 + port, nil },
 	})
 }
 
@@ -35,7 +37,7 @@ func TestPluginsStayOnLoopbackAndInThePod(t *testing.T) {
 		"kubernetes {$ZONE} {\nendpoint https://192.0.2.1\n}":         "kubernetes corp.test { kubeconfig /kubeconfig it }",
 		"file ../../zone.db":                                          "file /pod/zone.db",
 		"hosts":                                                       "hosts /pod/etc/hosts",
-		"cache 30 {\ndisable success\nserve_stale 1h verify\n}":       "cache 30 { serve_stale 1h }",
+		"cache 30 {\ndisable success\nserve_stale 1h verify\n}":       "cache 30 { disable success serve_stale 1h verify }",
 		"template IN A {\nanswer \"{{ .Name }} IN A 192.0.2.1\"\n}":   `template IN A { answer "{{ .Name }} IN A 192.0.2.1" }`,
 		"log {$PATH}":       "log",
 		"import *.override": "forward . 127.0.0.1:1",

@@ -15,43 +15,21 @@ const loopback = "127.0.0.1"
 // A plugin in neither list is unknown, as it is to the official CoreDNS image.
 var (
 	keptPlugins = []string{
-		"acl", "any", "auto", "bufsize", "cache", "cancel", "chaos", "debug", "dns64", "erratic", "errors",
-		"file", "forward", "grpc", "health", "hosts", "k8s_external", "kubernetes", "loadbalance", "local", "log",
-		"loop", "metadata", "minimal", "nsid", "prometheus", "ready", "rewrite", "root", "template", "tls", "whoami",
+		"acl", "any", "auto", "bufsize", "cache", "cancel", "chaos", "debug", "dns64", "erratic", "errors", "file", "forward", "geoip",
+		"grpc", "header", "health", "hosts", "k8s_external", "kubernetes", "loadbalance", "local", "log", "loop", "metadata", "minimal",
+		"multisocket", "nsid", "prometheus", "quic", "ready", "rewrite", "root", "template", "timeouts", "tls", "tsig", "view", "whoami",
 	}
 	droppedPlugins = []string{
 		// The sandbox does these its own way.
 		"bind", "reload",
 		// These would dial out, listen, or touch this machine.
 		"autopath", "azure", "clouddns", "dnssec", "dnstap", "etcd", "nomad", "on", "pprof", "route53", "secondary", "sign", "trace", "transfer",
-		// These are newer than CoreDNS 1.8.4.
-		"geoip", "grpc_server", "header", "https", "https3", "multisocket", "quic", "timeouts", "tsig", "view",
 	}
 )
 
-// newerOptions are those that CoreDNS 1.8.4 would reject.
-var newerOptions = map[string][]string{
-	"cache":       {"disable", "servfail", "keepttl"},
-	"errors":      {"stacktrace"},
-	"file":        {"fallthrough"},
-	"forward":     {"next", "failover", "failfast_all_unhealthy_upstreams", "max_connect_attempts", "max_idle_conns"},
-	"kubernetes":  {"multicluster", "startup_timeout", "apiserver_qps", "apiserver_burst", "apiserver_max_inflight"},
-	"loadbalance": {"prefer", "reload"},
-	"ready":       {"monitor"},
-	"template":    {"ederror"},
-}
-
-// olderLengths cuts the options that have gained arguments since, by plugin and option.
-var olderLengths = map[[2]string]int{
-	{"cache", "serve_stale"}:    2,
-	{"errors", "consolidate"}:   3,
-	{"forward", "health_check"}: 2,
-}
-
 var defaultListeners = map[string]string{"health": ":8080", "ready": ":8181", "prometheus": ":9153"}
 
-func (p Pod) relocatePlugin(s *statement) error {
-	dropNewerOptions(s)
+func (p Pod) relocatePlugin(s *statement) (err error) {
 	switch s.name() {
 	case "health", "ready", "prometheus":
 		return p.relocateListener(s)
@@ -61,15 +39,15 @@ func (p Pod) relocatePlugin(s *statement) error {
 	case "forward", "grpc":
 		s.words[0] = "forward"
 		s.dropOptions("tls", "tls_servername")
-		for i := 2; i < len(s.words); i++ {
-			s.words[i] = p.relocateUpstream(s.words[i])
+		for i := 2; i < len(s.words) && err == nil; i++ {
+			s.words[i], err = p.relocateUpstream(s.words[i])
 		}
 	case "hosts":
 		if len(s.words) == 1 {
 			s.words = append(s.words, "/etc/hosts")
 		}
 		p.relocatePaths(s.words[1:2])
-	case "file", "root":
+	case "file", "geoip", "root":
 		p.relocatePaths(s.words[1:min(2, len(s.words))])
 	case "tls":
 		p.relocatePaths(s.words[1:])
@@ -80,16 +58,7 @@ func (p Pod) relocatePlugin(s *statement) error {
 			}
 		}
 	}
-	return nil
-}
-
-func dropNewerOptions(s *statement) {
-	s.dropOptions(newerOptions[s.name()]...)
-	for i, option := range s.block {
-		if length, ok := olderLengths[[2]string{s.name(), option.name()}]; ok {
-			s.block[i].words = option.words[:min(length, len(option.words))]
-		}
-	}
+	return err
 }
 
 func (p Pod) relocateListener(s *statement) error {
@@ -114,14 +83,16 @@ func (p Pod) relocateListener(s *statement) error {
 
 // relocateUpstream replaces an address or a resolv.conf. Anything else becomes
 // a path that doesn't exist, which CoreDNS rejects as it would the original.
-func (p Pod) relocateUpstream(upstream string) string {
+func (p Pod) relocateUpstream(upstream string) (string, error) {
 	address := strings.TrimPrefix(strings.TrimPrefix(upstream, "dns://"), "tls://")
-	_, notIP := netip.ParseAddr(address)
-	_, notIPAndPort := netip.ParseAddrPort(address)
-	if notIP == nil || notIPAndPort == nil || path.IsAbs(upstream) {
-		return p.Upstream
+	to, err := netip.ParseAddrPort(address)
+	if err != nil {
+		to, err = netip.ParseAddrPort(net.JoinHostPort(address, "53"))
 	}
-	return p.Root + NoSuchFile + strings.ReplaceAll(upstream, "..", "")
+	if err == nil || path.IsAbs(upstream) {
+		return p.Route(to)
+	}
+	return p.Root + NoSuchFile + strings.ReplaceAll(upstream, "..", ""), nil
 }
 
 // NoSuchFile follows Pod.Root in the paths that are meant not to exist.

@@ -20,7 +20,7 @@ import (
 	"fleet/internal/sandbox/selfsigned"
 )
 
-// corefilePath returns the Corefile that a container runs CoreDNS on, if a ConfigMap provides it.
+// corefilePath returns the Corefile that a container runs CoreDNS on, if a volume provides it.
 func corefilePath(pod *corev1.Pod, container corev1.Container) (string, bool) {
 	var name string
 	args := slices.Concat(container.Command, container.Args)
@@ -36,7 +36,8 @@ func corefilePath(pod *corev1.Pod, container corev1.Container) (string, bool) {
 	}
 	name = path.Join("/", name)
 	return name, slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool {
-		return volumeOf(pod, mount).ConfigMap != nil && strings.HasPrefix(name+"/", path.Clean(mount.MountPath)+"/")
+		volume := volumeOf(pod, mount)
+		return (volume.ConfigMap != nil || volume.DownwardAPI != nil) && strings.HasPrefix(name+"/", path.Clean(mount.MountPath)+"/")
 	})
 }
 
@@ -68,10 +69,10 @@ func (n *Node) syncCoreDNS(ctx context.Context, pod *corev1.Pod, container corev
 func (n *Node) addServer(ctx context.Context, pod *corev1.Pod, container corev1.Container, name string) (*dnsServer, error) {
 	dir := filepath.Join(n.options.Dir, string(pod.UID))
 	server := &dnsServer{
-		program: n.options.CoreDNS, dir: dir, corefile: name, container: container, wake: n.wake,
+		program: n.options.CoreDNS, dir: dir, ip: pod.Status.PodIP, corefile: name, container: container, wake: n.wake,
 		pod: corefile.Pod{
 			Root: filepath.Join(dir, "root"), Kubeconfig: filepath.Join(dir, "kubeconfig"), Context: nodeName,
-			Upstream: n.upstream.port.Address(), Env: map[string]string{},
+			Route: n.routeTo, Env: map[string]string{},
 		},
 	}
 	server.pod.Port = server.ports.reserve

@@ -24,11 +24,11 @@ const maxCrashBackOff = 30 * time.Second
 
 // dnsServer is one container that runs the real CoreDNS. The node's loop drives it.
 type dnsServer struct {
-	program, dir, corefile string
-	container              corev1.Container
-	pod                    corefile.Pod
-	ports                  portMap
-	wake                   func()
+	program, dir, corefile, ip string
+	container                  corev1.Container
+	pod                        corefile.Pod
+	ports                      portMap
+	wake                       func()
 
 	mu        sync.Mutex
 	relocated corefile.Corefile
@@ -140,7 +140,7 @@ func (s *dnsServer) report(status *corev1.ContainerStatus) {
 		setCrashed(status, s.crashes, s.lastCrash)
 		return
 	}
-	status.State.Running = &corev1.ContainerStateRunning{StartedAt: s.current.start}
+	status.State.Running = &corev1.ContainerStateRunning{StartedAt: backdated(s.current.start)}
 	status.Started, status.Ready = new(true), s.current.ready.Load()
 	status.RestartCount, status.LastTerminationState.Terminated = s.crashes, s.lastCrash
 }

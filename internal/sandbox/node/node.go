@@ -28,7 +28,7 @@ import (
 	"fleet/internal/sandbox/selfsigned"
 )
 
-// The addresses are fictional: only the egress socket understands them.
+// The addresses are fictional: only the egress socket and the routes between CoreDNS pods understand them.
 const (
 	nodeName    = "sandbox"
 	nodeIP      = "10.250.0.1"
@@ -59,11 +59,13 @@ type Node struct {
 	cancel   context.CancelFunc
 	tasks    sync.WaitGroup
 	dynamic  dynamic.Interface
-	upstream *upstream
 	serving  *memo.Cache[string, selfsigned.Pair]
 
 	// Only the loop uses these.
-	lastIP      netip.Addr
+	lastIP netip.Addr
+	routes map[netip.AddrPort]*dnsListener
+	// firstPulls has the time at which each image with TagFlakyPull was first asked for.
+	firstPulls  map[string]time.Time
 	stopIssuing context.CancelFunc
 
 	mu      sync.Mutex
@@ -73,17 +75,15 @@ type Node struct {
 // Start registers the node, and runs it until Stop.
 func Start(ctx context.Context, options Options) (*Node, error) {
 	n := &Node{
-		options: options,
-		changed: make(chan struct{}, 1),
-		serving: memo.New[string, selfsigned.Pair](0),
-		lastIP:  netip.MustParsePrefix(podCIDR).Addr(),
-		servers: map[types.UID]*dnsServer{},
+		options:    options,
+		changed:    make(chan struct{}, 1),
+		serving:    memo.New[string, selfsigned.Pair](0),
+		lastIP:     netip.MustParsePrefix(podCIDR).Addr(),
+		routes:     map[netip.AddrPort]*dnsListener{},
+		firstPulls: map[string]time.Time{},
+		servers:    map[types.UID]*dnsServer{},
 	}
-	err := n.join(ctx)
-	if err == nil {
-		n.upstream, err = startUpstream()
-	}
-	if err != nil {
+	if err := n.join(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the node: %w", err), options.Egress.Close())
 	}
 	ctx, n.cancel = context.WithCancel(context.WithoutCancel(ctx))
@@ -100,7 +100,9 @@ func (n *Node) Stop() {
 	_ = n.options.Egress.Close()
 	n.tasks.Wait()
 	n.stopServersExcept(nil)
-	n.upstream.stop()
+	for _, route := range n.routes {
+		route.stop()
+	}
 }
 
 func (n *Node) join(ctx context.Context) (err error) {
@@ -147,6 +149,7 @@ func (n *Node) sync(ctx context.Context) error {
 		return err
 	}
 	n.stopServersExcept(pods.Items)
+	n.closeRoutes(pods.Items)
 	for i := range pods.Items {
 		err = errors.Join(err, n.syncPod(ctx, &pods.Items[i]))
 	}

@@ -20,16 +20,19 @@ const (
 	TagNoSuchImage = "no-such-image"
 	TagFlakyPull   = "flaky-pull"
 	TagCrashLoop   = "crash-loop"
+	TagCrashLater  = "crash-later"
 	TagWebhookDown = "webhook-down"
 )
 
-const crashLoopMessage = "simulated crash: the image's tag contains " + TagCrashLoop
+const crashLoopMessage = "simulated crash: the image's tag says so"
 
 const (
 	// pullBackOff is how long the retry of a flaky pull takes to come. A kubelet takes 10s.
 	pullBackOff = 3 * time.Second
 	// failingFor backdates a pod whose image doesn't exist, as if the kubelet had been retrying for that long.
 	failingFor = time.Minute
+	// crashAfter is how long a container with TagCrashLater is ready.
+	crashAfter = 4 * time.Second
 )
 
 // syncPod takes a pod one step: binds it, reports its status, or completes its deletion.
@@ -69,8 +72,11 @@ func (n *Node) setStatus(ctx context.Context, pod *corev1.Pod) (err error) {
 		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 			if tagged(container, TagNoSuchImage) {
 				status.StartTime = new(metav1.NewTime(time.Now().Add(-failingFor)))
-			} else if tagged(container, TagFlakyPull) {
+			} else if tagged(container, TagFlakyPull) && n.firstPulls[container.Image].IsZero() {
+				n.firstPulls[container.Image] = time.Now()
 				time.AfterFunc(pullBackOff, n.wake)
+			} else if tagged(container, TagCrashLater) {
+				time.AfterFunc(crashAfter, n.wake)
 			}
 		}
 		if !pod.Spec.HostNetwork {
@@ -80,7 +86,7 @@ func (n *Node) setStatus(ctx context.Context, pod *corev1.Pod) (err error) {
 	var inits, containers []corev1.ContainerStatus
 	initialized := true
 	for _, container := range pod.Spec.InitContainers {
-		state := simulate(pod, container, true)
+		state := n.simulate(pod, container, true)
 		inits, initialized = append(inits, state), initialized && state.State.Terminated != nil
 	}
 	for _, container := range pod.Spec.Containers {
@@ -101,7 +107,7 @@ func (n *Node) setStatus(ctx context.Context, pod *corev1.Pod) (err error) {
 }
 
 func (n *Node) containerStatus(ctx context.Context, pod *corev1.Pod, container corev1.Container) (corev1.ContainerStatus, error) {
-	status := simulate(pod, container, pod.Spec.RestartPolicy != corev1.RestartPolicyAlways)
+	status := n.simulate(pod, container, pod.Spec.RestartPolicy != corev1.RestartPolicyAlways)
 	if name, ok := corefilePath(pod, container); ok && status.Ready {
 		return n.syncCoreDNS(ctx, pod, container, name)
 	}
@@ -110,27 +116,33 @@ func (n *Node) containerStatus(ctx context.Context, pod *corev1.Pod, container c
 
 // simulate gives the status of a container that runs nothing: it is ready or
 // has finished at once, unless its image's tag says otherwise.
-func simulate(pod *corev1.Pod, container corev1.Container, finishes bool) corev1.ContainerStatus {
+func (n *Node) simulate(pod *corev1.Pod, container corev1.Container, finishes bool) corev1.ContainerStatus {
 	status := corev1.ContainerStatus{Name: container.Name, Image: container.Image}
 	start := pod.CreationTimestamp
 	switch {
-	case tagged(container, TagNoSuchImage), tagged(container, TagFlakyPull) && time.Since(pod.Status.StartTime.Time) < pullBackOff:
+	case tagged(container, TagNoSuchImage), tagged(container, TagFlakyPull) && time.Since(n.firstPulls[container.Image]) < pullBackOff:
 		status.State = waiting("ErrImagePull", fmt.Sprintf("failed to pull image %q: not found", container.Image))
 		if len(pod.Status.ContainerStatuses) > 0 {
 			status.State = waiting("ImagePullBackOff", fmt.Sprintf("Back-off pulling image %q: not found", container.Image))
 		}
-	case tagged(container, TagCrashLoop):
+	case tagged(container, TagCrashLoop), tagged(container, TagCrashLater) && time.Since(pod.Status.StartTime.Time) >= crashAfter:
 		setCrashed(&status, 3, &corev1.ContainerStateTerminated{
 			ExitCode: 1, Reason: "Error", Message: crashLoopMessage, StartedAt: start, FinishedAt: start,
 		})
 	case finishes && !tagged(container, TagNeverReady):
 		status.State.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed", StartedAt: start, FinishedAt: start}
 	default:
+		if !tagged(container, TagCrashLater) {
+			start = backdated(start)
+		}
 		status.State.Running = &corev1.ContainerStateRunning{StartedAt: start}
 		status.Started, status.Ready = new(true), !tagged(container, TagNeverReady)
 	}
 	return status
 }
+
+// backdated makes a container a minute old as it starts. Nothing here limits its memory, so there is no use in waiting to see it stay up.
+func backdated(start metav1.Time) metav1.Time { return metav1.NewTime(start.Add(-time.Minute)) }
 
 func setCrashed(status *corev1.ContainerStatus, restarts int32, last *corev1.ContainerStateTerminated) {
 	status.State = waiting("CrashLoopBackOff", "back-off restarting failed container "+status.Name)

@@ -12,19 +12,19 @@ import (
 // UpstreamAnswer is the address of every name outside the cluster; package sandbox describes it.
 const UpstreamAnswer = "203.0.113.1"
 
-// upstream is the resolver to which every CoreDNS pod forwards.
-type upstream struct {
+// dnsListener answers on one loopback port, over UDP and TCP.
+type dnsListener struct {
 	port *process.Port
 	udp  net.PacketConn
 	tcp  net.Listener
 }
 
-func startUpstream() (*upstream, error) {
+func listenDNS(handler dns.Handler) (*dnsListener, error) {
 	port, err := process.ReservePort()
 	if err != nil {
 		return nil, err
 	}
-	u := &upstream{port: port}
+	u := &dnsListener{port: port}
 	if u.udp, err = net.ListenPacket("udp", port.Address()); err != nil {
 		port.Release()
 		return nil, err
@@ -34,18 +34,18 @@ func startUpstream() (*upstream, error) {
 		port.Release()
 		return nil, err
 	}
-	go func() { _ = dns.ActivateAndServe(nil, u.udp, u) }()
-	go func() { _ = dns.ActivateAndServe(u.tcp, nil, u) }()
+	go func() { _ = dns.ActivateAndServe(nil, u.udp, handler) }()
+	go func() { _ = dns.ActivateAndServe(u.tcp, nil, handler) }()
 	return u, nil
 }
 
-func (u *upstream) stop() {
+func (u *dnsListener) stop() {
 	_, _ = u.udp.Close(), u.tcp.Close()
 	u.port.Release()
 }
 
-// ServeDNS answers a query.
-func (*upstream) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
+// answerFromOutside is every resolver outside the cluster.
+func answerFromOutside(w dns.ResponseWriter, query *dns.Msg) {
 	reply := new(dns.Msg).SetReply(query)
 	reply.RecursionAvailable = true
 	for _, question := range query.Question {

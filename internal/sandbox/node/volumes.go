@@ -12,15 +12,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 var errCantMount = errors.New("can't mount a volume")
 
-// mountedFiles returns the files that a container gets from ConfigMaps and Secrets, by their paths.
+// mountedFiles returns the files that a container gets from ConfigMaps, Secrets and its pod's annotations, by their paths.
 func (n *Node) mountedFiles(ctx context.Context, pod *corev1.Pod, container corev1.Container) (map[string]string, error) {
 	files := map[string]string{}
 	for _, mount := range container.VolumeMounts {
-		volume, err := n.readVolume(ctx, pod.Namespace, volumeOf(pod, mount))
+		volume, err := n.readVolume(ctx, pod, volumeOf(pod, mount))
 		if err != nil {
 			return nil, err
 		}
@@ -41,16 +42,24 @@ func volumeOf(pod *corev1.Pod, mount corev1.VolumeMount) corev1.Volume {
 	return pod.Spec.Volumes[slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
 }
 
-func (n *Node) readVolume(ctx context.Context, namespace string, volume corev1.Volume) (map[string]string, error) {
+func (n *Node) readVolume(ctx context.Context, pod *corev1.Pod, volume corev1.Volume) (map[string]string, error) {
 	if source := volume.ConfigMap; source != nil {
-		configMap, err := n.client.CoreV1().ConfigMaps(namespace).Get(ctx, source.Name, metav1.GetOptions{})
+		configMap, err := n.client.CoreV1().ConfigMaps(pod.Namespace).Get(ctx, source.Name, metav1.GetOptions{})
 		return project(configMap.Data, err, source.Items, source.Optional)
 	}
 	if source := volume.Secret; source != nil {
-		secret, err := n.client.CoreV1().Secrets(namespace).Get(ctx, source.SecretName, metav1.GetOptions{})
+		secret, err := n.client.CoreV1().Secrets(pod.Namespace).Get(ctx, source.SecretName, metav1.GetOptions{})
 		return project(secret.Data, err, source.Items, source.Optional)
 	}
-	return nil, nil
+	files := map[string]string{}
+	for _, item := range ptr.Deref(volume.DownwardAPI, corev1.DownwardAPIVolumeSource{}).Items {
+		for key, value := range pod.Annotations {
+			if item.FieldRef != nil && item.FieldRef.FieldPath == "metadata.annotations['"+key+"']" {
+				files[item.Path] = value
+			}
+		}
+	}
+	return files, nil
 }
 
 // project turns the outcome of reading a ConfigMap or a Secret into a volume's files.

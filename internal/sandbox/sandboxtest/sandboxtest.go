@@ -8,10 +8,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 
 	"fleet/internal/sandbox"
 	"fleet/internal/sandbox/kubeconfig"
@@ -21,6 +23,7 @@ const wipeTimeout = time.Minute
 
 // Main runs the tests and then stops the pool: os.Exit(sandboxtest.Main(m)).
 func Main(m *testing.M) int {
+	klog.SetLogger(logr.Discard()) // or each port-forward that a test cuts short is logged
 	defer Stop()
 	return m.Run()
 }
