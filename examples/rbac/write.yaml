@@ -49,11 +49,14 @@ rules:
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: *write}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: *write}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [roles], verbs: [bind, escalate]}
-  # The wait for healthy pods, and the DNS probe.
-  - {apiGroups: [""], resources: [pods], verbs: &read [get, list]}
+  # The wait for healthy pods, the DNS probe, and the pods of CoreDNS's trial.
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, create, delete]}
+  - {apiGroups: [""], resources: [events], verbs: &read [get, list]}
   - {apiGroups: [apps], resources: [replicasets], verbs: *read}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: *read}
   - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
+  # cert-manager's leader elections.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cert-manager-controller, cert-manager-cainjector-leader-election], verbs: [get, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

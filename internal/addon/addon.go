@@ -19,7 +19,7 @@ import (
 // Addon is all that fleet knows of one add-on. Embed [Default], and write only the methods that differ.
 type Addon interface {
 	check.Addon // Checks and InUse: before a change
-	probe.Addon // Kind, Probe, ProbeNeeds and Health: after it
+	probe.Addon // Kind, Tries, Escort, Probe, ProbeNeeds and Health: around it and after it
 	adopt.Addon // Adoption: an install that fleet didn't make
 
 	// KeepsAddress tells whether clients know a live Service by its address. Fleet then

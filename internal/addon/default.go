@@ -32,6 +32,12 @@ func (Default) InUse(context.Context, *check.Review, *unstructured.Unstructured)
 // Probe passes: ready workloads are enough.
 func (Default) Probe(context.Context, *kube.Client, probe.Target) error { return nil }
 
+// Escort does nothing.
+func (Default) Escort(*kube.Client, probe.Target) probe.Escort { return probe.NoEscort{} }
+
+// Tries has no trial.
+func (Default) Tries(probe.Target) bool { return false }
+
 // ProbeNeeds adds no permission.
 func (Default) ProbeNeeds(probe.Target, *kube.Needs) {}
 

@@ -40,7 +40,11 @@ zoneFiles: [{filename: corp.db, contents: "@ SOA a b 1 2 3 4 5\n  TXT c\n"}]`},
 				found := existing(t, c, test.kind, true)
 				assert.Equal(t, as, found.Release)
 				assert.Equal(t, stored.Chart.Metadata.Version, paste(t, test.kind, found.Suggested).Helm.Version)
-				assert.Equal(t, stored.Manifest, render(t, test.kind, found.Suggested, chartPath).Manifest)
+				want := stored.Manifest
+				if test.values == "" { // at one replica, fleet's safer default stays
+					want = strings.NewReplacer(`"maxUnavailable":1`, `"maxUnavailable":0`, "maxUnavailable: 1", "maxUnavailable: 0").Replace(want)
+				}
+				assert.Equal(t, want, render(t, test.kind, found.Suggested, chartPath).Manifest)
 			})
 		})
 	}

@@ -48,6 +48,7 @@ func (s *session) setAsideUnserved(ctx context.Context, r *inspect.Release) erro
 func (s *session) RollBack(ctx context.Context, addon string, revision int) error {
 	r := s.look.Release(addon)
 	_ = s.endUpdate() // whatever became of the engine, the cluster comes first
+	defer s.closeEscort(ctx, addon)
 	if err := restoreServices(ctx, s.client, r, s.operation.Objects()); err != nil {
 		return err
 	}

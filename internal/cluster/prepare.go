@@ -13,6 +13,7 @@ import (
 	"fleet/internal/probe"
 	"fleet/internal/reconcile"
 	"fleet/internal/secret"
+	"fleet/internal/trial"
 )
 
 // Prepare works out the permissions that the steps take, describes a rollback, and runs the engine's preview if that was asked for.
@@ -40,6 +41,8 @@ func (c *Cluster) Prepare(ctx context.Context, planned plan.Cluster) (details ma
 		var objects manifest.Set
 		for _, step := range a.Steps {
 			switch {
+			case step.Action == plan.Try:
+				trial.Needs(r.Namespace, c.needs)
 			case step.Action == plan.Hold:
 				c.needs.Add("", "namespaces", kube.Namespace, "patch")
 			case step.Action == plan.Rollback && a.Action == plan.Rollback:

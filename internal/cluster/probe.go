@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"fleet/internal/inspect"
 	"fleet/internal/kube/proxy"
+	"fleet/internal/manifest"
 	"fleet/internal/probe"
 	"fleet/internal/reconcile"
 )
@@ -28,10 +30,13 @@ func unhealthy(cause error) error { return fmt.Errorf("%w: %w", reconcile.ErrUnh
 func (s *session) Probe(ctx context.Context, addon string, how reconcile.Probe) error {
 	r := s.look.Release(addon)
 	objects, err := r.Manifest()
+	if err == nil {
+		err = s.restart(ctx, r)
+	}
 	if err != nil || !how.BeforeObjects && !r.Awaited() || len(objects.OfKind("CustomResourceDefinition")) == len(objects) {
 		return err
 	}
-	target, timeout := r.Probe(objects), s.timeout(r)
+	target, timeout := s.target(r, objects), s.timeout(r)
 	target.Recovering, target.Written = how.Recovering, how.Objects
 	if deadline, written := s.deadlines[addon]; written {
 		timeout = max(time.Until(deadline), time.Second)
@@ -45,22 +50,88 @@ func (s *session) Probe(ctx context.Context, addon string, how reconcile.Probe) 
 			}
 		}
 	}
+	defer s.closeEscort(ctx, addon)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if err = probe.Verify(ctx, s.client, target); err == nil || errors.Is(err, probe.ErrUnchecked) {
+	return verdict(probe.Verify(ctx, s.client, target, s.escort(addon, target)))
+}
+
+func (s *session) Try(ctx context.Context, addon string) error {
+	r := s.look.Release(addon)
+	err := s.escort(addon, s.target(r, r.Target.Objects)).Try(ctx)
+	if err != nil {
+		s.closeEscort(ctx, addon)
+	}
+	if err == nil || errors.Is(err, probe.ErrUnchecked) {
+		return err
+	}
+	return reconcile.Mark(reconcile.ErrUnhealthy, err)
+}
+
+// verdict takes what a probe has found for a verdict, unless it couldn't tell.
+func verdict(err error) error {
+	if err == nil || errors.Is(err, probe.ErrUnchecked) {
 		return err
 	}
 	return unhealthy(err)
 }
 
-// watch runs beside the engine, until stop is called. It aborts the engine when a new pod fails, or when the add-on's time is up.
+func (s *session) target(r *inspect.Release, objects manifest.Set) probe.Target {
+	target := r.Probe(objects)
+	target.Limit = s.timeout(r)
+	target.Warn = func(warning string) {
+		s.Warn(fmt.Sprintf("%s: %s: %s", s.config.Name, r.Key(), s.secrets.Redact(warning)))
+	}
+	return target
+}
+
+// escort returns the one that goes with an add-on's change, or else a new one.
+func (s *session) escort(addon string, target probe.Target) probe.Escort {
+	if s.escorts[addon] == nil {
+		s.escorts[addon] = target.Addon.Escort(s.client, target)
+	}
+	return s.escorts[addon]
+}
+
+// cleanupTimeout bounds the removal of an escort's pods. They end by themselves anyway.
+const cleanupTimeout = 15 * time.Second
+
+func (s *session) closeEscort(ctx context.Context, addon string) {
+	if escort := s.escorts[addon]; escort != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+		defer cancel()
+		escort.Close(ctx)
+		s.escorts[addon] = nil
+	}
+}
+
+// closeEscorts also closes one for each add-on that had none in this visit, to clear what a run that died has left.
+func (s *session) closeEscorts() {
+	if s.look == nil {
+		return
+	}
+	for _, r := range s.look.Releases {
+		if _, had := s.escorts[r.Key()]; !had && r.Awaited() {
+			s.escort(r.Key(), s.target(r, nil))
+		}
+		s.closeEscort(context.Background(), r.Key())
+	}
+}
+
+// watch runs beside the engine, until stop is called. It aborts the engine when a new pod fails, when the escort sees things get worse, or when the add-on's time is up.
 func (s *session) watch(ctx context.Context, r *inspect.Release, pods bool, through *proxy.Proxy, abort context.CancelCauseFunc) (stop func()) {
-	timeout, target, hooks := s.timeout(r), r.Probe(r.Target.Objects), r.Target.Hooks
+	timeout, target, hooks := s.timeout(r), s.target(r, r.Target.Objects), r.Target.Hooks
+	var escort probe.Escort
+	if pods {
+		escort = s.escort(r.Key(), target)
+		escort.Start(ctx)
+	}
 	s.deadlines[r.Key()] = time.Now().Add(timeout)
-	ctx, stop = context.WithTimeout(ctx, timeout)
-	go func() {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	var watching sync.WaitGroup
+	watching.Go(func() {
 		if pods {
-			if err := probe.Watch(ctx, s.client, target, hooks); err != nil {
+			if err := probe.Watched(ctx, escort, func(ctx context.Context) error { return probe.Watch(ctx, s.client, target, hooks) }); err != nil {
 				abort(unhealthy(err))
 				return
 			}
@@ -72,6 +143,6 @@ func (s *session) watch(ctx context.Context, r *inspect.Release, pods bool, thro
 		default:
 			abort(reconcile.Mark(errOutOfTime, fmt.Errorf("writing its objects and running its hooks took more than %s", timeout)))
 		}
-	}()
-	return stop
+	})
+	return func() { cancel(); watching.Wait() }
 }

@@ -33,6 +33,9 @@ func (s *session) Repair(ctx context.Context, addon string, scope plan.Scope) er
 			return reconcile.Mark(reconcile.ErrIrreparable, fmt.Errorf(
 				"still drifted after a repair: %s. Something else keeps changing it; stop that, or add the field to drift.ignore", summarise(all)))
 		}
+		if err := s.noteRestartsAfterRepair(ctx, r, all); err != nil {
+			return err
+		}
 		for _, drift := range all {
 			switch err := repair(ctx, s.client, r.Impl, r.Namespace, drift); {
 			case err == nil, apierrors.IsConflict(err), apierrors.IsAlreadyExists(err): // it has changed since the look, so the next pass decides

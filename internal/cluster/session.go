@@ -12,6 +12,7 @@ import (
 	"fleet/internal/kube/lease"
 	"fleet/internal/kube/proxy"
 	"fleet/internal/plan"
+	"fleet/internal/probe"
 	"fleet/internal/reconcile"
 	"fleet/internal/record"
 	"fleet/internal/record/store"
@@ -36,6 +37,8 @@ type session struct {
 	update *update
 	// deadlines end each add-on's wait. Helm's own work counts towards it.
 	deadlines map[string]time.Time
+	// escorts go with each add-on's change. One that is nil has been closed.
+	escorts map[string]probe.Escort
 }
 
 // Lock makes sure that the state and the account can bear a change, and takes the Lease.
@@ -57,7 +60,9 @@ func (c *Cluster) Lock(ctx, waiting context.Context) (context.Context, reconcile
 	if err != nil {
 		return nil, nil, err
 	}
-	return secret.NewContext(ctx, c.secrets), &session{Cluster: c, lease: held, client: held.Client, deadlines: map[string]time.Time{}}, nil
+	return secret.NewContext(ctx, c.secrets), &session{
+		Cluster: c, lease: held, client: held.Client, deadlines: map[string]time.Time{}, escorts: map[string]probe.Escort{},
+	}, nil
 }
 
 func (c *Cluster) takeLease(ctx, waiting context.Context) (context.Context, *lease.Lease, error) {
@@ -77,6 +82,7 @@ func (c *Cluster) takeLease(ctx, waiting context.Context) (context.Context, *lea
 
 func (s *session) Unlock() {
 	_ = s.endUpdate() // UpdateStack has reported it, unless the Lease is lost
+	s.closeEscorts()
 	s.lease.Unlock()
 	s.Close()
 }
@@ -124,6 +130,9 @@ func (s *session) Ready(ctx context.Context, step plan.Step) (err error) {
 		return err
 	}
 	if s.protection, err = r.Protect(ctx, s.operation); err != nil {
+		return err
+	}
+	if err := noteRestarts(r, s.operation); err != nil {
 		return err
 	}
 	return s.setAsideUnserved(ctx, r)

@@ -105,10 +105,12 @@ type IgnoreRule struct {
 	Path string `json:"path,omitempty"`
 }
 
-// Probe adds to the checks that follow a change.
+// Probe says how a change is tested.
 type Probe struct {
 	// DNS names that CoreDNS must resolve.
 	Names []string `json:"names,omitempty" addon:"own"`
+	// Whether a change to the Corefile or the pods first runs in a pod that serves no client. The default is true.
+	Trial *bool `json:"trial,omitempty" addon:"own"`
 	// Have cert-manager issue a throwaway self-signed certificate.
 	Issue bool `json:"issue,omitempty" addon:"own"`
 }

@@ -25,6 +25,7 @@ import (
 	"fleet/internal/record/store"
 	"fleet/internal/sandbox"
 	"fleet/internal/sandbox/sandboxtest"
+	"fleet/internal/trial"
 )
 
 // Hand is the field manager of a test's own edits.
@@ -50,6 +51,7 @@ func Ref(kind, namespace, name string) manifest.Ref {
 		"Deployment": "apps/v1", "ClusterRole": "rbac.authorization.k8s.io/v1", "ClusterRoleBinding": "rbac.authorization.k8s.io/v1",
 		"CustomResourceDefinition": "apiextensions.k8s.io/v1", "ClusterIssuer": "cert-manager.io/v1", "Certificate": "cert-manager.io/v1",
 		"ValidatingWebhookConfiguration": "admissionregistration.k8s.io/v1", "Lease": "coordination.k8s.io/v1",
+		"NetworkPolicy": "networking.k8s.io/v1",
 	}[kind]
 	if !ok {
 		version = "v1"
@@ -187,5 +189,18 @@ func (c *Cluster) RequireDNS() {
 	require.NoError(c.t, err)
 	ctx, cancel := context.WithTimeout(c.t.Context(), time.Minute)
 	defer cancel()
-	require.NoError(c.t, probe.Verify(ctx, c.Client, probe.Target{Addon: coredns.Addon, Name: "coredns", Namespace: "kube-system", Objects: objects}))
+	require.NoError(c.t, probe.Verify(ctx, c.Client, probe.Target{Addon: coredns.Addon, Name: "coredns", Namespace: "kube-system", Objects: objects}, probe.NoEscort{}))
+}
+
+// TrialObjects names what there is of a trial in kube-system.
+func (c *Cluster) TrialObjects() (names []string) {
+	c.t.Helper()
+	for _, kind := range []string{"Pod", "ConfigMap", "Secret", "NetworkPolicy"} {
+		found, err := c.collection(Ref(kind, "kube-system", "")).List(c.t.Context(), metav1.ListOptions{LabelSelector: trial.Label})
+		require.NoError(c.t, err)
+		for _, object := range found.Items {
+			names = append(names, kind+" "+object.GetName())
+		}
+	}
+	return names
 }

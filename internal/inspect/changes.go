@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"fleet/internal/check"
 	"fleet/internal/diff"
 	"fleet/internal/manifest"
@@ -73,7 +75,8 @@ func (r *Release) describeChange(ctx context.Context, objects []Drift, adopting 
 			change.Fields[i].By, change.Fields[i].At = "", time.Time{} // it is no drift, whoever wrote the old value
 		}
 	}
-	r.Changes = append(r.Changes, beside...)
+	r.Changes, r.Before = append(r.Changes, beside...), before
+	r.Triable = r.Awaited() && ptr.Deref(r.Config.Probe.Trial, true) && r.Impl.Tries(r.Probe(r.Target.Objects))
 	return r.check(ctx, before, adopting)
 }
 

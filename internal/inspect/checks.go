@@ -82,7 +82,7 @@ func (r *Release) report(findings []plan.Finding) {
 // Probe says what to wait for and ask after a write, given the release's objects.
 func (r *Release) Probe(objects manifest.Set) probe.Target {
 	target := probe.Target{
-		Addon: r.Impl, Name: r.Name, Namespace: r.Namespace, Objects: objects,
+		Addon: r.Impl, Name: r.Name, Namespace: r.Namespace, Objects: objects, Before: r.Before, Allow: r.Config.Allow,
 		Names: r.Config.Probe.Names, Issue: r.Config.Probe.Issue, WaitForJobs: helmopts.On(r.Config.Helm.WaitForJobs),
 	}
 	if r.Spec != nil {

@@ -185,6 +185,7 @@ func (l *Look) Again(ctx context.Context, addon string) (plan.Found, error) {
 	old := l.Release(addon)
 	r := &Release{Release: old.Release, Config: old.Config, Impl: old.Impl, look: l, intent: old.intent, again: true}
 	r.Entry, r.Changes, r.Findings, r.Wanted = old.Entry, old.Changes, old.Findings, old.Wanted
+	r.Before, r.Triable = old.Before, old.Triable
 	var err error
 	if r.Helm, err = helm.Revisions(ctx, l.Client, r.Release); err == nil {
 		err = r.examine(ctx)

@@ -32,6 +32,8 @@ type Release struct {
 	// Deployed is the latest revision's manifest, and Live its objects.
 	Deployed manifest.Set
 	Live     kube.Live
+	// Before is the manifest that the wanted change starts from: in an adoption, the live objects.
+	Before manifest.Set
 	// Takeover are the live objects that are in the release's way, and that an adoption makes its own.
 	Takeover []Takeover
 

@@ -31,7 +31,7 @@ func (r *Release) describeWanted(ctx context.Context, drift []Drift) (err error)
 			Fingerprint: rec.Fingerprint(r.digest), Manifest: rec.Fingerprint(r.Target.Digest), Audit: record.Audit{ChartDigest: w.Chart.Digest},
 			Atomic: helmopts.On(w.Helm.Atomic) && r.noneExist,
 		},
-		VersionChosen: w.VersionNamed || w.Chart.Locked, KeepsHistory: w.Helm.Replace != nil && !*w.Helm.Replace, WarnOnly: w.Drift.Warn, Awaited: r.Awaited(),
+		Allow: r.Config.Allow, VersionChosen: w.VersionNamed || w.Chart.Locked, KeepsHistory: w.Helm.Replace != nil && !*w.Helm.Replace, WarnOnly: w.Drift.Warn, Awaited: r.Awaited(),
 	}
 	r.Wanted = wanted
 	if len(w.Beside) > 0 {

@@ -51,7 +51,7 @@ type Step struct {
 	Action Action
 	// Waits marks a step that brings something new, and so waits for the cluster's turn.
 	Waits bool
-	// Revision is what the step notes in the record before it writes.
+	// Revision is what the step notes in the record before it writes. For a trial it is the one that is tried.
 	Revision *record.Revision
 	// To is where a rollback goes. Undone is set if that rejects the revision that it leaves.
 	To, Undone *record.Revision

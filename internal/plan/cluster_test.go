@@ -135,6 +135,31 @@ func TestConvergence(t *testing.T) {
 		"drift, and the change has its turn": {
 			func(s *scene) { s.drift(); s.want("new"); s.wish.Turn = true }, Outdated, "repair, upgrade*, verify*", ResultPending, "",
 		},
+		"a change that can be tried": {func(s *scene) { s.want("new"); s.Triable = true }, Outdated, "try*, upgrade*, verify*", ResultPending, ""},
+		"an adoption is tried before it takes anything over": {
+			func(s *scene) {
+				s.Owned, s.Entry, s.Helm[0].Own, s.wish.Goal, s.Triable = false, record.Entry{}, false, ToAdopt, true
+			},
+			Unmanaged, "try*, adopt*, upgrade*, verify*", ResultPending, "",
+		},
+		"its trial failed": {
+			func(s *scene) { s.want("bad"); s.Entry = s.Entry.Reject(revisionOf(2, "bad"), "no answer", noon) }, Outdated, "", ResultBlocked, "no answer",
+		},
+		"its trial failed for what is now waived": {
+			func(s *scene) {
+				s.want("bad")
+				s.Entry, s.Wanted.Allow = s.Entry.Reject(revisionOf(2, "bad"), "no answer", noon, "lost"), []string{"lost"}
+			}, Outdated, "upgrade*, verify*", ResultPending, "",
+		},
+		"and for more than that": {
+			func(s *scene) {
+				s.want("bad")
+				s.Entry, s.Wanted.Allow = s.Entry.Reject(revisionOf(2, "bad"), "no answer", noon, "lost", "loop"), []string{"lost"}
+			}, Outdated, "", ResultBlocked, "no answer",
+		},
+		"going back to what has passed takes no trial": {
+			func(s *scene) { s.store(deployed, false); s.Triable = true }, Outdated, "upgrade, verify", ResultPending, "",
+		},
 		"an upgrade by hand is undone at once": {func(s *scene) { s.store(deployed, false) }, Outdated, "upgrade, verify", ResultPending, ""},
 		"somebody's upgrade is under way":      {func(s *scene) { s.store("pending-upgrade", false) }, Busy, "", ResultBlocked, "kubectl"},
 		"somebody's release": {

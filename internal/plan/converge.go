@@ -221,7 +221,8 @@ func (s situation) stateIsStale() bool {
 
 // retrying tells whether a rejection is set aside. A first install has nothing to lose, so `fleet up` always tries it again.
 func (s situation) retrying() bool {
-	return s.wish.Failed == "" && (s.wish.Retry || s.wish.Goal == ToAdopt || !s.wish.Scheduled && s.Entry.LastVerified() == nil)
+	waived := s.Wanted != nil && s.Entry.Rejected.IsWaivedBy(s.Wanted.Allow)
+	return s.wish.Failed == "" && (s.wish.Retry || waived || s.wish.Goal == ToAdopt || !s.wish.Scheduled && s.Entry.LastVerified() == nil)
 }
 
 // rejected tells whether the file wants what has failed here, and is not to be tried again.

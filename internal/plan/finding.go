@@ -31,6 +31,12 @@ type Finding struct {
 // Blocks tells whether the finding stops its cluster.
 func (f Finding) Blocks() bool { return f.Severity == Block && !f.Waived }
 
+// Waivable is the error of a trial or a probe that has found nothing but what `allow` can waive.
+type Waivable interface {
+	error
+	Findings() []string
+}
+
 // Obstacle says which findings stop a change, or "" if none does.
 func Obstacle(findings []Finding) string {
 	names := namesOf(findings, Finding.Blocks)

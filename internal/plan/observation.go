@@ -107,6 +107,8 @@ type Found struct {
 	// Findings are what the checks saw in that.
 	Changes  []Change
 	Findings []Finding
+	// Triable tells that the change can be tried before it is written.
+	Triable bool
 	// Conflict describes objects that the release needs and that are somebody else's.
 	Conflict string
 	// Unadoptable says why what runs here can't be taken over.
@@ -143,6 +145,8 @@ type Wanted struct {
 	// Token is set when a plan is saved or applied.
 	Token Token
 
+	// Allow names the findings that are waived.
+	Allow []string
 	// VersionChosen tells that the file or the lock names the chart's version.
 	VersionChosen bool
 	// KeepsHistory is helmOptions.replace: false, and WarnOnly is drift.mode: warn.

@@ -44,6 +44,7 @@ const (
 
 // The actions that are only ever a step on the way to one of the above.
 const (
+	Try     Action = "try"     // run a change where no client meets it
 	Clear   Action = "clear"   // mark a dead run's pending revision as failed, so that Helm can go on
 	Restore Action = "restore" // put back the objects that a rolled-back change wrote
 	Hold    Action = "hold"

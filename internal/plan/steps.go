@@ -25,7 +25,7 @@ func (s situation) steps(a Addon, open bool) (steps []Step, edits record.Edits, 
 	switch to := s.mustGoBack(changing); {
 	case to != nil:
 		steps = append(steps, goBack(s.Found, *to), Step{Action: Verify, Final: true})
-	case s.wish.Failed != "" && s.current != nil && s.current.Atomic && s.rejected():
+	case s.wish.Failed != "" && s.current != nil && s.current.Atomic && s.rejected() && s.hasFailed():
 		steps = append(steps, Step{Action: Uninstall})
 	case s.whole():
 		if !s.current.Adopted { // its manifest is the old owner's, and nothing to put the objects back to
@@ -111,11 +111,15 @@ func (s situation) change(a Addon, waits bool) (steps []Step, edits record.Edits
 			edits = append(edits, next.Edits.Without(edits)...)
 		}
 	}
+	// An adoption writes the release even if it is unchanged, unless only objects beside it are taken over.
+	writesRelease := s.releaseDiffers() || a.Action == Adopt && !s.objectsDiffer()
+	if writesRelease && waits && s.Triable {
+		add(Try, s.nextRelease(a))
+	}
 	if a.Action == Adopt {
 		add(Adopt, nil)
 	}
-	// An adoption writes the release even if it is unchanged, unless only objects beside it are taken over.
-	if s.releaseDiffers() || a.Action == Adopt && !s.objectsDiffer() {
+	if writesRelease {
 		action := Upgrade
 		if s.Status == nil {
 			action = Install
@@ -207,15 +211,18 @@ func (s situation) shared(settings record.Edits) record.Edits {
 	return settings
 }
 
-// Blames tells whether a step that found the add-on unhealthy has given a verdict on its current revision.
+// Blamed returns the revision on which a step that found the add-on unhealthy has given its verdict, or nil.
 // One that has been verified before, or that brings nothing new, is not to blame. Nor is
 // the one that was there before a write which failed so early that it made no revision.
-func Blames(f Found, step Step) bool {
-	current := f.Current()
-	if current == nil || step.Action == Restore || step.Revision != nil && step.Revision.Sub == 0 && current.Before(*step.Revision) {
-		return false
+func Blamed(f Found, step Step) *record.Revision {
+	switch current := f.Current(); {
+	case step.Action == Try:
+		return step.Revision
+	case current == nil, step.Action == Restore, step.Revision != nil && step.Revision.Sub == 0 && current.Before(*step.Revision):
+	case !current.Verified && !current.IsRollback() && len(current.Edits) > 0:
+		return current
 	}
-	return !current.Verified && !current.IsRollback() && len(current.Edits) > 0
+	return nil
 }
 
 // Claim returns the entry with somebody else's latest revision, and the objects beside it, noted as this fleet's own.

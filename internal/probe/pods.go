@@ -47,14 +47,15 @@ func statusesOf(pod corev1.Pod) []corev1.ContainerStatus {
 
 func isOfJob(pod corev1.Pod) bool { return pod.Labels[batchv1.JobNameLabel] != "" }
 
-func isReady(pod corev1.Pod) bool {
+// IsReady tells whether a pod would get a Service's traffic.
+func IsReady(pod corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
 }
 
-// quotePod returns a pod whose messages are safe to show. In them the pod or its node may repeat the add-on's secrets.
-func (t Target) quotePod(ctx context.Context, pod corev1.Pod) corev1.Pod {
+// QuotePod returns a pod whose messages are safe to show. In them the pod or its node may repeat the add-on's secrets.
+func (t Target) QuotePod(ctx context.Context, pod corev1.Pod) corev1.Pod {
 	quote := func(message *string) {
 		*message = t.Quote(ctx, *message, describing("pod", pod.Namespace, pod.Name))
 	}
@@ -63,8 +64,10 @@ func (t Target) quotePod(ctx context.Context, pod corev1.Pod) corev1.Pod {
 		if waiting := container.State.Waiting; waiting != nil {
 			quote(&waiting.Message)
 		}
-		if last := container.LastTerminationState.Terminated; last != nil {
-			quote(&last.Message)
+		for _, ended := range []*corev1.ContainerStateTerminated{container.State.Terminated, container.LastTerminationState.Terminated} {
+			if ended != nil {
+				quote(&ended.Message)
+			}
 		}
 	}
 	for i := range pod.Status.Conditions {
@@ -98,12 +101,16 @@ func podFailure(pod corev1.Pod) error {
 			return fmt.Errorf("pod %s can't pull its image: %s: %s", pod.Name, waiting.Reason, waiting.Message)
 		case "CrashLoopBackOff":
 			if last != nil && isCrashLoop(pod, container.RestartCount, last) {
-				said := strings.TrimSuffix(last.Reason+": "+strings.TrimSpace(last.Message), ": ")
-				return fmt.Errorf("pod %s is in CrashLoopBackOff after %d restarts: exit code %d, %s", pod.Name, container.RestartCount, last.ExitCode, said)
+				return fmt.Errorf("pod %s is in CrashLoopBackOff after %d restarts: %s", pod.Name, container.RestartCount, Ending(last))
 			}
 		}
 	}
 	return nil
+}
+
+// Ending says how a container ended.
+func Ending(ended *corev1.ContainerStateTerminated) string {
+	return strings.TrimSuffix(fmt.Sprintf("exit code %d, %s: %s", ended.ExitCode, ended.Reason, strings.TrimSpace(ended.Message)), ": ")
 }
 
 // isCrashLoop allows a Job more, as it may wait for something, give up and try again.
@@ -114,7 +121,8 @@ func isCrashLoop(pod corev1.Pod, restarts int32, last *corev1.ContainerStateTerm
 	return restarts >= 2
 }
 
-func whyNotReady(pod corev1.Pod) string {
+// WhyNotReady says what a pod is waiting for.
+func WhyNotReady(pod corev1.Pod) string {
 	for _, container := range statusesOf(pod) {
 		if waiting := container.State.Waiting; waiting != nil {
 			return strings.TrimSuffix(fmt.Sprintf("pod %s: %s: %s", pod.Name, waiting.Reason, waiting.Message), ": ")

@@ -1,28 +1,17 @@
 // Package probe tells whether a release works. [Watch] follows its pods while Helm runs, [Verify] waits
-// for the rollout and then runs the add-on's own probe, and [Health] is for any time.
+// for the rollout and then runs the add-on's own probe, and [Health] is for any time. An add-on's [Escort] spans a whole change.
 package probe
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
-
-	appsv1 "k8s.io/api/apps/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/utils/ptr"
-	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"fleet/internal/addon/spec"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
 	"fleet/internal/secret"
-	"fleet/internal/workload"
 )
 
 // Addon is what an add-on tells this package.
@@ -32,7 +21,11 @@ type Addon interface {
 	// Probe asks the add-on to do its job, once its workloads are ready. An error rejects the change,
 	// unless it is [Unchecked].
 	Probe(ctx context.Context, c *kube.Client, t Target) error
-	// ProbeNeeds adds the permissions that Probe takes.
+	// Escort returns what goes with a change. It contacts nothing yet.
+	Escort(c *kube.Client, t Target) Escort
+	// Tries tells whether the way from t.Before to t.Objects is tried before it is written.
+	Tries(t Target) bool
+	// ProbeNeeds adds the permissions that Probe takes. An escort must do without those that it lacks.
 	ProbeNeeds(t Target, needs *kube.Needs)
 	// Health adds what needs attention, beyond missing replicas.
 	Health(ctx context.Context, c *kube.Client, now time.Time, health *plan.Health) error
@@ -44,6 +37,8 @@ type Target struct {
 	Name, Namespace string
 	// Objects are the release's, and Beside are the wanted objects that fleet applies itself.
 	Objects, Beside manifest.Set
+	// Before are the objects that a change replaces: in an adoption, the live ones. It is nil where there is no change.
+	Before manifest.Set
 	// Written has the keys ("Kind/name") of those of Beside that this change wrote.
 	Written []string
 	// Names and Issue are the file's probe.names and probe.issue.
@@ -51,6 +46,12 @@ type Target struct {
 	Issue, WaitForJobs bool
 	// Recovering is for after a repair or a rollback: pods that are failing now may recover, so nothing fails early.
 	Recovering bool
+
+	// Allow names the findings that are waived, and Limit is the longest that any one thing is waited for.
+	Allow []string
+	Limit time.Duration
+	// Warn tells the user what couldn't be tested.
+	Warn func(warning string)
 }
 
 // Timeout returns how long a probe keeps trying: its usual time, or all that there is while recovering.
@@ -80,140 +81,14 @@ func Needs(t Target, needs *kube.Needs) {
 
 // Verify waits, until ctx's deadline, for the whole rollout, and then probes the add-on.
 // Its error says what it was waiting for, and is ErrUnchecked if it couldn't tell.
-func Verify(ctx context.Context, c *kube.Client, t Target) error {
-	if err := awaitRollout(ctx, c, t); err != nil {
-		return err
-	}
-	return t.Addon.Probe(ctx, c, t)
-}
-
-func (t Target) otherWorkloads() manifest.Set {
-	others := slices.Concat(t.Objects.OfKind("DaemonSet"), t.Objects.OfKind("StatefulSet"))
-	if t.WaitForJobs {
-		others = append(others, t.Objects.OfKind("Job")...)
-	}
-	return others
-}
-
-func awaitRollout(ctx context.Context, c *kube.Client, t Target) error {
-	w, err := workload.Of(t.Objects, t.Namespace)
-	if err != nil {
-		return Unchecked(err)
-	}
-	var checks []func(context.Context) error
-	for _, d := range w.Deployments {
-		checks = append(checks, func(ctx context.Context) error { return checkRolledOut(ctx, c, d, t) })
-	}
-	for _, object := range t.otherWorkloads() {
-		checks = append(checks, func(ctx context.Context) error { return checkCurrent(ctx, c, object, t) })
-	}
-	pendingCRDs := map[string][]string{}
-	for _, crd := range t.Objects.OfKind("CustomResourceDefinition") {
-		plural, group, _ := strings.Cut(crd.Name, ".")
-		pendingCRDs[group] = append(pendingCRDs[group], plural)
-	}
-	checks = append(checks, func(ctx context.Context) error { return checkEstablished(ctx, c, pendingCRDs) })
-
-	return Retry(ctx, untilDeadline, func(ctx context.Context) error {
-		return All(checks, func(check func(context.Context) error) error { return check(ctx) })
-	})
-}
-
-// checkRolledOut is stricter than Helm, whose wait can end with no new pod running.
-func checkRolledOut(ctx context.Context, c *kube.Client, wanted *appsv1.Deployment, t Target) error {
-	waiting := "waiting for Deployment " + workload.NameOf(wanted)
-	live, err := c.Typed().AppsV1().Deployments(wanted.Namespace).Get(ctx, wanted.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return errors.New(waiting + " to exist")
-	}
-	if err != nil {
-		return Unchecked(fmt.Errorf("%s: %w", waiting, err))
-	}
-	if live.Status.ObservedGeneration < live.Generation {
-		return errors.New(waiting + " to be seen by its controller")
-	}
-	replicas, now := ptr.Deref(live.Spec.Replicas, 1), live.Status
-	if now.UpdatedReplicas == replicas && now.Replicas == replicas && now.AvailableReplicas == replicas {
-		return nil
-	}
-
-	pods, err := newestPods(ctx, c, live)
-	if err != nil {
-		return Unchecked(fmt.Errorf("%s: %w", waiting, err))
-	}
-	ready, why := 0, workload.First(now.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Type == appsv1.DeploymentReplicaFailure }).Message
-	why = t.Quote(ctx, why, describing("deployment", live.Namespace, live.Name))
-	for _, pod := range pods {
-		pod = t.quotePod(ctx, pod)
-		failure := podFailure(pod)
-		switch {
-		case failure != nil && !t.Recovering:
-			return final{failure}
-		case failure != nil:
-			why = failure.Error()
-		case isReady(pod):
-			ready++
-		case why == "":
-			why = whyNotReady(pod)
-		}
-	}
-	progress := fmt.Sprintf("%s: %d of %d updated and ready, %d old", waiting, ready, replicas, now.Replicas-now.UpdatedReplicas)
-	return errors.New(strings.TrimSuffix(progress+"; "+why, "; "))
-}
-
-func checkCurrent(ctx context.Context, c *kube.Client, object *manifest.Object, t Target) error {
-	live, err := c.Get(ctx, object.Ref, t.Namespace)
-	switch {
-	case err != nil:
-		return Unchecked(err)
-	case live == nil && object.Kind == "Job":
-		return nil // it ended, and its time to live has passed
-	case live == nil:
-		return fmt.Errorf("waiting for %s to exist", object.Ref)
-	}
-	result, err := status.Compute(live)
-	if err != nil {
-		return Unchecked(fmt.Errorf("%s: %w", object.Ref, err))
-	}
-	said := t.Quote(ctx, result.Message, describing(object.Kind, live.GetNamespace(), object.Name))
-	switch {
-	case result.Status == status.FailedStatus:
-		return final{fmt.Errorf("%s failed: %s", object.Ref, said)}
-	// To kstatus, a Job is current as soon as it runs.
-	case result.Status != status.CurrentStatus || object.Kind == "Job" && !workload.ConditionOf(live, "Complete").Holds():
-		return fmt.Errorf("waiting for %s: %s", object.Ref, said)
-	}
-	return nil
-}
-
-// checkEstablished takes CRDs' plural names by group, and removes the groups that are done.
-// It asks discovery, which lists only established CRDs, in a thousandth of their size.
-func checkEstablished(ctx context.Context, c *kube.Client, pending map[string][]string) error {
-	get := func(into runtime.Object, path ...string) error {
-		err := c.Typed().Discovery().RESTClient().Get().AbsPath(path...).Do(ctx).Into(into)
-		if apierrors.IsNotFound(err) {
-			return nil
-		}
-		return Unchecked(err)
-	}
-	for name, plurals := range pending {
-		var group metav1.APIGroup
-		if err := get(&group, "apis", name); err != nil {
+func Verify(ctx context.Context, c *kube.Client, t Target, escort Escort) error {
+	return Watched(ctx, escort, func(ctx context.Context) error {
+		if err := awaitRollout(ctx, c, t); err != nil {
 			return err
 		}
-		for _, version := range group.Versions {
-			var served metav1.APIResourceList
-			if err := get(&served, "apis", version.GroupVersion); err != nil {
-				return err
-			}
-			for _, resource := range served.APIResources {
-				plurals = slices.DeleteFunc(plurals, func(plural string) bool { return plural == resource.Name })
-			}
+		if err := t.Addon.Probe(ctx, c, t); err != nil {
+			return err
 		}
-		if pending[name] = plurals; len(plurals) > 0 {
-			return fmt.Errorf("waiting for CRD %s.%s to be established", plurals[0], name)
-		}
-		delete(pending, name)
-	}
-	return nil
+		return escort.Confirm(ctx)
+	})
 }

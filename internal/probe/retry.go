@@ -46,7 +46,7 @@ const untilDeadline = time.Duration(math.MaxInt64)
 // Retry repeats attempt, quickly at first, until it passes or fails for good, or
 // until timeout or ctx runs out. Then it returns what the last whole attempt found.
 func Retry(ctx context.Context, timeout time.Duration, attempt func(context.Context) error) error {
-	pauses := wait.Backoff{Duration: 50 * time.Millisecond, Factor: 1.25, Steps: math.MaxInt, Cap: 2 * time.Second}
+	pauses := wait.Backoff{Duration: 50 * time.Millisecond, Factor: 1.25, Steps: math.MaxInt, Cap: time.Second}
 	var last error
 	for start := time.Now(); ; {
 		err := attempt(ctx)
@@ -73,6 +73,11 @@ func Retry(ctx context.Context, timeout time.Duration, attempt func(context.Cont
 		return Unchecked(fmt.Errorf("%w; last seen: %w", context.Cause(ctx), last))
 	}
 	return last
+}
+
+// poll is Retry until ctx runs out.
+func poll(ctx context.Context, attempt func(context.Context) error) error {
+	return Retry(ctx, untilDeadline, attempt)
 }
 
 // hasEnded also sees a deadline that a connection has met just before ctx did.

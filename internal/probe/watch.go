@@ -27,7 +27,7 @@ func Watch(ctx context.Context, c *kube.Client, t Target, hooks manifest.Set) er
 	var before map[types.UID]bool
 	w, err := workload.Of(t.Objects, t.Namespace)
 	if err == nil && !t.Recovering {
-		err = Retry(ctx, untilDeadline, func(ctx context.Context) error {
+		err = poll(ctx, func(ctx context.Context) error {
 			troubled, err := troubledPods(ctx, c, t.Namespace, w.Deployments, hooks.OfKind("Job"))
 			if err != nil {
 				return err
@@ -39,7 +39,7 @@ func Watch(ctx context.Context, c *kube.Client, t Target, hooks manifest.Set) er
 				}
 			}
 			for _, pod := range troubled {
-				if failure := podFailure(t.quotePod(ctx, pod)); failure != nil && !before[pod.UID] && isWanted(ctx, c, pod, w.Deployments) {
+				if failure := podFailure(t.QuotePod(ctx, pod)); failure != nil && !before[pod.UID] && isWanted(ctx, c, pod, w.Deployments) {
 					return final{failure}
 				}
 			}

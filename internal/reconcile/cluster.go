@@ -46,6 +46,8 @@ type Writer interface {
 	// Save stores the record. Each entry's Live part is the session's to fill in, with what it has learned.
 	Save(context.Context, record.Record) error
 	Hold(context.Context, record.Hold) error
+	// Try runs the wanted release where no client meets it. It returns ErrUnhealthy if it could tell, and the answer is no.
+	Try(ctx context.Context, addon string) error
 	// Ready comes before a step that writes or removes a revision, and before its intent is saved. It makes sure
 	// that nothing of somebody else's is in the way, and keeps a copy of the objects for the revision's Undo.
 	Ready(context.Context, plan.Step) error

@@ -98,6 +98,8 @@ func (v *visit) endInFailure(result *Result) {
 		ending, reason = plan.ResultRolledBack, reason+"; rolled back to revision "+v.rolledBack.Label()+": change the file, or pass --retry"
 	case v.rolledBack != nil:
 		ending, reason = plan.ResultRolledBack, reason+"; rolled back to revision "+v.rolledBack.Label()+": run the command again"
+	case v.failedTrial:
+		reason += "; nothing was written to the release: change the file, or pass --retry"
 	case v.rejected && failed.Status == nil:
 		reason = strings.Join(append([]string{reason, "atomic is set, so the install was undone"}, v.kept...), "; ")
 	case v.rejected && !v.taken[stepKey{addon: failed.Addon, action: plan.Rollback}] && !v.taken[stepKey{addon: failed.Addon, action: plan.Uninstall}]:

@@ -15,6 +15,10 @@ import (
 // take takes one step. Steps are all that are planned, that one first.
 func (v *visit) take(ctx context.Context, step plan.Step, steps []plan.Step) error {
 	found := v.seen.Addon(step.Addon)
+	if step.Action == plan.Try {
+		v.say(found, "trying the change in a pod of its own")
+		return v.session.Try(ctx, found.Addon)
+	}
 	if step.Action == plan.Adopt || step.Action == plan.Uninstall || step.Revision != nil {
 		if err := v.session.Ready(ctx, step); err != nil {
 			return err

@@ -29,9 +29,10 @@ type visit struct {
 	// unrepaired is drift that stays. The add-on is still probed, or a change that breaks it would stay too.
 	unrepaired error
 
-	audits     map[string]record.Audit
-	rejected   bool
-	rolledBack *record.Revision
+	audits map[string]record.Audit
+	// rejected tells that a change got its verdict, and failedTrial that none of it had been written by then.
+	rejected, failedTrial bool
+	rolledBack            *record.Revision
 	// kept says what an uninstall left.
 	kept []string
 }
@@ -50,7 +51,7 @@ func (v *visit) run(ctx context.Context) {
 		planned := plan.ForCluster(v.seen, v.wish, time.Now())
 		steps := slices.DeleteFunc(planned.Steps(v.wish.Turn), func(step plan.Step) bool {
 			// The state is updated when the visit ends.
-			return step.Action == plan.UpdateState || step.Action == plan.Repair && v.taken[keyOf(step)]
+			return step.Action == plan.UpdateState || (step.Action == plan.Repair || step.Action == plan.Try) && v.taken[keyOf(step)]
 		})
 		if len(steps) == 0 || v.taken[keyOf(steps[0])] {
 			return
@@ -94,9 +95,14 @@ func (v *visit) fail(ctx context.Context, step plan.Step, err error) {
 		v.failure = errors.Join(v.failure, fmt.Errorf("%s: %w", step.Addon, err))
 	}
 	v.rolledBack = nil
-	if found := v.seen.Addon(step.Addon); errors.Is(err, ErrUnhealthy) && !v.blind && plan.Blames(found, step) {
-		v.rejected = true
-		entry := found.Entry.Reject(*found.Current(), v.Cluster.Explain(err), time.Now().UTC())
+	found := v.seen.Addon(step.Addon)
+	if blamed := plan.Blamed(found, step); errors.Is(err, ErrUnhealthy) && !v.blind && blamed != nil {
+		v.rejected, v.failedTrial = true, step.Action == plan.Try
+		var findings []string
+		if waivable, ok := errors.AsType[plan.Waivable](err); ok {
+			findings = waivable.Findings()
+		}
+		entry := found.Entry.Reject(*blamed, v.Cluster.Explain(err), time.Now().UTC(), findings...)
 		v.failure = errors.Join(v.failure, v.save(ctx, step.Addon, entry))
 	}
 }

@@ -43,6 +43,13 @@ type Rejection struct {
 	Change      string    `json:"change,omitempty"`
 	Reason      string    `json:"reason"`
 	At          time.Time `json:"at,omitzero"`
+	// Findings name what was wrong, if that was nothing but what the file can waive.
+	Findings []string `json:"findings,omitempty"`
+}
+
+// IsWaivedBy tells whether the file now allows all for which the change was rejected.
+func (r *Rejection) IsWaivedBy(allow []string) bool {
+	return r != nil && len(r.Findings) > 0 && !slices.ContainsFunc(r.Findings, func(name string) bool { return !slices.Contains(allow, name) })
 }
 
 // Covers tells whether a release with these objects is the one that was rejected.
@@ -148,8 +155,8 @@ func (e Entry) Pass(r Revision, verified bool) Entry {
 }
 
 // Reject notes that a revision is not to be made again.
-func (e Entry) Reject(r Revision, reason string, at time.Time) Entry {
-	e.Rejected = &Rejection{Fingerprint: r.Fingerprint, Objects: r.Objects, Edits: r.Edits, Change: r.Change, Reason: reason, At: at}
+func (e Entry) Reject(r Revision, reason string, at time.Time, findings ...string) Entry {
+	e.Rejected = &Rejection{Fingerprint: r.Fingerprint, Objects: r.Objects, Edits: r.Edits, Change: r.Change, Reason: reason, At: at, Findings: findings}
 	return e.Try(r.Edits)
 }
 

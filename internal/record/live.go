@@ -17,6 +17,8 @@ type Live struct {
 	ServiceIPs map[string][]string `json:"serviceIPs,omitempty"`
 	// CRDs holds, for each CRD, the UID and generation at which its spec was seen to match a manifest.
 	CRDs map[string]string `json:"crds,omitempty"`
+	// Restart names the Deployments whose pods may have loaded other files than they are to have. The next probe restarts them.
+	Restart []string `json:"restart,omitempty"`
 	// SecretObjects are the keys of the objects beside the release that have held a secret.
 	SecretObjects []string `json:"secretExtras,omitempty"`
 	// Admitted and AdmittedObjects say what the API server has made of the release's objects, and of those beside it.
@@ -38,7 +40,7 @@ type Admitted struct {
 // Clone returns a copy that can be changed.
 func (l Live) Clone() Live {
 	l.Owned, l.ServiceIPs, l.CRDs = maps.Clone(l.Owned), maps.Clone(l.ServiceIPs), maps.Clone(l.CRDs)
-	l.Adopted, l.SecretObjects = slices.Clone(l.Adopted), slices.Clone(l.SecretObjects)
+	l.Adopted, l.SecretObjects, l.Restart = slices.Clone(l.Adopted), slices.Clone(l.SecretObjects), slices.Clone(l.Restart)
 	l.Admitted.Notes, l.AdmittedObjects.Notes = slices.Clone(l.Admitted.Notes), slices.Clone(l.AdmittedObjects.Notes)
 	return l
 }

@@ -22,6 +22,7 @@ const (
 	inOrder      = "a wave starts only when those before it have a cluster that passed"
 	halts        = "losing a cluster after writing to it halts the rollout"
 	noVerdict    = "a good change is never rejected"
+	triedFirst   = "what fails its trial never replaces a release that works"
 	noDelay      = "a cluster that hangs delays no repair"
 )
 
@@ -170,7 +171,7 @@ func (k *checker) lostState() {
 	for _, r := range k.runs {
 		maps.Copy(r.unwarned, k.forgotten)
 	}
-	for _, value := range []string{Crash, Late, Refused, Cutoff} {
+	for _, value := range []string{Crash, Caught, Late, Refused, Cutoff} {
 		k.excused["dns token "+value], k.excused["dns token "+value+"2"] = true, true
 	}
 }
@@ -207,6 +208,9 @@ func (k *checker) wrote(s *session, key, what string) {
 		if alert := k.alerts[s.Name][key]; !v.changing && alert.Stage == record.Writing && !alert.At.Before(v.began) {
 			k.checkStart(r, s, v)
 		}
+		if key == Addons[0] && s.addons[key].live.has(Caught) && s.entry(key).LastVerified() != nil {
+			k.fail(triedFirst, "%s wrote %s to %s", s.ID, s.addons[key].live, s.Name)
+		}
 		k.checkSpread(r, s.Cluster, key)
 	}
 }
@@ -219,7 +223,8 @@ func (k *checker) checkRecord(s *session, v *watchedVisit) {
 			k.verified[s.Name+key+last.Fingerprint] = true
 		}
 		fresh := entry.Rejected != nil && (v.rejected[key] == nil || !entry.Rejected.At.Equal(v.rejected[key].At))
-		if fresh && s.Goal != plan.ToRollBack && !slices.ContainsFunc(slices.AppendSeq(slices.Collect(maps.Values(a.live)), maps.Values(a.objects)), isBad) {
+		wanted, _ := s.File.wanted(s.Cluster, key)
+		if fresh && s.Goal != plan.ToRollBack && !wanted.has(Caught) && !slices.ContainsFunc(slices.AppendSeq(slices.Collect(maps.Values(a.live)), maps.Values(a.objects)), isBad) {
 			k.fail(noVerdict, "%s rejected %s on %s: %s", s.ID, key, s.Name, entry.Rejected.Reason)
 		}
 		v.rejected[key] = entry.Rejected

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Addons are the fake fleet's add-ons, in order. Only the second has objects beside its release.
+// Addons are the fake fleet's add-ons, in order. Only the first has trials, and only the second has objects beside its release.
 var Addons = []string{"dns", "certs"}
 
 // Setting names a value in the fake fleet's file. Layer is "" for the top, an environment or a cluster.
@@ -20,6 +20,7 @@ type File map[Setting]string
 // The starts of the bad values.
 const (
 	Crash   = "crash"   // its probes fail
+	Caught  = "crash!"  // the same, and so does its trial, where it gets one
 	Late    = "late"    // its probes pass at first, and fail once it has run for some minutes
 	Refused = "refused" // the API server refuses a part of it
 	Cutoff  = "cutoff"  // the cluster can't be reached once it has it, and fails its probes when it can again

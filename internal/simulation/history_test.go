@@ -179,7 +179,7 @@ func (d dice) edit() step {
 		Setting{Addon: "dns", Key: "replicas"}, Setting{Addon: "dns", Key: "image"}, Setting{Addon: "dns", Key: "token"},
 		Setting{Addon: "certs", Key: "image"}, Setting{Addon: "certs", Key: "issuerA"}, Setting{Addon: "certs", Key: "issuerB"})
 	setting.Layer = pick(d, "", "", "", "", "staging", "prod", d.cluster(), eachItsOwn)
-	bad := pick(d, Crash, Crash, Refused, Cutoff)
+	bad := pick(d, Crash, Crash, Caught, Refused, Cutoff)
 	if strings.HasPrefix(setting.Key, "issuer") {
 		bad = Crash
 	} else if d.soaked && d.oneIn(2) {

@@ -84,6 +84,7 @@ func (c *connection) find(key string) plan.Found {
 	}
 	if c.Goal == plan.ToConverge || c.Goal == plan.ToAdopt {
 		f.Wanted = c.want(key)
+		f.Triable = key == Addons[0] && f.Status != nil
 	}
 	return plan.WithEdits(f)
 }

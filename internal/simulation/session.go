@@ -135,6 +135,16 @@ func (s *session) Repair(_ context.Context, key string, _ plan.Scope) error {
 	return s.write(key, "repair", func(a *addon) { a.drifted = false })
 }
 
+func (s *session) Try(_ context.Context, key string) error {
+	s.pause(s.Name, 10*time.Second)
+	return s.call(s.Cluster, func() error {
+		if release, _ := s.File.wanted(s.Cluster, key); release.has(Caught) {
+			return fmt.Errorf("%w: its trial fails", reconcile.ErrUnhealthy)
+		}
+		return nil
+	})
+}
+
 func (s *session) Probe(_ context.Context, key string, probe reconcile.Probe) error {
 	s.pause(s.Name, 4*time.Second)
 	return s.call(s.Cluster, func() error {

@@ -111,7 +111,9 @@ addons:
 		assert.EqualValues(t, 2, a.Field(fleettest.Ref("Deployment", "kube-system", "coredns"), "spec", "replicas"))
 		p.JSON(0, "unhold", "--all")
 		configure("{image: {tag: " + sandbox.TagCrashLoop + "}}")
-		p.JSON(1, "up").Requires("a rolledBack")
+		assert.Contains(t, p.JSON(1, "up").Requires("a failed").Cluster("a").Reason, "failed its trial")
+		configure("{probe: {trial: false}, image: {tag: " + sandbox.TagCrashLoop + "}}")
+		p.JSON(1, "up", "--retry").Requires("a rolledBack")
 
 		p.JSON(0, "destroy", "--all", "--remove-dns", "--yes").Requires("a changed")
 		assert.Nil(t, a.Release("coredns"))
@@ -120,6 +122,39 @@ addons:
 		_, err := clientAs(t, a, writer).Typed().CoreV1().Secrets("default").List(t.Context(), metav1.ListOptions{})
 		assert.ErrorContains(t, err, "forbidden", "the role is narrower than cluster-admin")
 	})
+}
+
+func TestARoleThatMayNotRunATrial(t *testing.T) {
+	t.Parallel()
+	p, a := oneCluster(t)
+	configure := func(settings string) {
+		p.Configure("addons: {certManager: {enabled: false}, coredns: {" + settings + "}}")
+	}
+	configure("")
+	p.JSON(0, "up")
+	writer := grant(t, a, "write.yaml")
+	roles := a.Client.Typed().RbacV1().ClusterRoles()
+	role, err := roles.Get(t.Context(), "fleet-write-releases", metav1.GetOptions{})
+	require.NoError(t, err)
+	for i, rule := range role.Rules {
+		if slices.Contains(rule.Resources, "pods") {
+			role.Rules[i].Verbs = []string{"get", "list"}
+		}
+	}
+	_, err = roles.Update(t.Context(), role, metav1.UpdateOptions{})
+	require.NoError(t, err)
+	needs := &kube.Needs{}
+	needs.Add("", "pods", "kube-system", "create")
+	require.Eventually(t, func() bool { return clientAs(t, a, writer).CheckAccess(t.Context(), needs) != nil }, time.Minute, 20*time.Millisecond)
+	proxy := fleettest.NewProxy(t, a.Config)
+	p.Connect(map[string]*rest.Config{"a": withToken(proxy.Config, writer)})
+
+	configure("podLabels: {a: b}")
+	assert.Contains(t, p.JSON(1, "up").Requires("a blocked").Cluster("a").Reason, "create, delete pods in kube-system")
+	assert.Empty(t, slices.DeleteFunc(proxy.Writes(), isAccessReview))
+
+	configure("podLabels: {a: b}, probe: {trial: false}")
+	assert.Contains(t, strings.Join(p.JSON(0, "up").Requires("a changed").Warnings, "\n"), "only on their own loopback addresses")
 }
 
 func TestTheReadingRoleSeesWhatIsNotFleets(t *testing.T) {

@@ -21,6 +21,7 @@ import (
 	"fleet/internal/reconcile"
 	"fleet/internal/record"
 	"fleet/internal/sandbox/sandboxtest"
+	"fleet/internal/simulation"
 	"fleet/internal/tether"
 )
 
@@ -41,8 +42,9 @@ type file struct{ value, issuer string }
 
 // The values that don't work.
 const (
-	crashes = "crash"
-	refused = "refused"
+	crashes = simulation.Crash
+	caught  = simulation.Caught
+	refused = simulation.Refused
 )
 
 // subject is one cluster with its state, real or fake.
@@ -73,7 +75,9 @@ var story = []step{
 	{name: "an install", file: file{"one", "one"}, want: plan.ResultChanged},
 	{name: "nothing new", file: file{"one", "one"}, want: plan.ResultUnchanged},
 	{name: "an upgrade", file: file{"two", "one"}, want: plan.ResultChanged},
-	{name: "pods that crash", file: file{crashes, "one"}, want: plan.ResultRolledBack},
+	{name: "a trial that fails", file: file{caught, "one"}, want: plan.ResultFailed},
+	{name: "that one again", file: file{caught, "one"}, want: plan.ResultBlocked},
+	{name: "a probe that fails", file: file{crashes, "one"}, want: plan.ResultRolledBack},
 	{name: "the same again", file: file{crashes, "one"}, want: plan.ResultBlocked},
 	{name: "an object that is refused", file: file{refused, "one"}, want: plan.ResultRolledBack},
 	{name: "a new issuer", file: file{"two", "two"}, want: plan.ResultChanged},

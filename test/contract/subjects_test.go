@@ -62,10 +62,14 @@ func newReal(t *testing.T, charts fleettest.Charts) subject {
 	return actual{p, a}
 }
 
-// Each word of a file becomes one setting, as it is on the fake.
+// Each word of a file becomes the settings that do what it does on the fake.
 var (
-	badValues = map[string]string{crashes: sandbox.TagCrashLoop, refused: `" "`}
-	issuers   = map[string]string{
+	badValues = map[string]string{
+		caught:  "image: {tag: " + sandbox.TagCrashLoop + "}",
+		crashes: "image: {tag: other}, probe: {names: [nowhere.invalid]}", // a trial asks only for what is answered now
+		refused: "image: {tag: other}, service: {annotations: {not a key: x}}",
+	}
+	issuers = map[string]string{
 		"one":   "selfSigned: {}",
 		"two":   "ca: {secretName: root}",
 		crashes: "ca: {secretName: missing}",
@@ -73,7 +77,7 @@ var (
 )
 
 func (r actual) open(wanted file, goal plan.Goal) reconcile.Cluster {
-	r.Configure("addons: {coredns: {image: {tag: " + cmp.Or(badValues[wanted.value], wanted.value) + "}}, " +
+	r.Configure("addons: {coredns: {" + cmp.Or(badValues[wanted.value], "image: {tag: "+wanted.value+"}") + "}, " +
 		"certManager: {clusterIssuers: {own: {" + issuers[wanted.issuer] + "}}}}")
 	addons, secrets := builtin.List(), secret.NewResolver()
 	fleet, err := config.Load(r.Path("fleet.yaml"), addons.Kinds())

@@ -196,7 +196,9 @@ func TestNoSecretGetsOut(t *testing.T) {
 
 	t.Log("failures that quote a secret")
 	m.configure("password", "NEW", "priorityClassName: {$env: ECHOED}")
-	assert.Contains(t, m.run(1, "up"+recorded), "Invalid value")
+	assert.Contains(t, m.run(1, "up"+recorded), "the API server refuses its pod")
+	m.configure("password", "NEW", "priorityClassName: {$env: ECHOED}\n    probe: {trial: false}")
+	assert.Contains(t, m.run(1, "up --retry"+recorded), "Invalid value")
 	m.configure("password", "NEW", "podLabels: {refuse: {$env: ECHOED}}")
 	assert.Contains(t, m.run(1, "up"+recorded), "refuse.yaml")
 

@@ -42,10 +42,13 @@ type operation struct {
 
 var issuerCRD = fleettest.Ref("CustomResourceDefinition", "", "issuers.cert-manager.io")
 
+const crashes = "image: {tag: " + sandbox.TagCrashLoop + "}"
+
 var operations = []operation{
 	{name: "install", command: "up", prepare: history()},
 	{name: "upgrade", command: "up", prepare: history("", "replicaCount: 3, podAnnotations: {a: b}")},
-	{name: "automatic rollback", command: "up", prepare: history("", "image: {tag: "+sandbox.TagCrashLoop+"}"), code: 1, check: wentBack, podsFail: true},
+	{name: "automatic rollback", command: "up", prepare: history("", "probe: {trial: false}, "+crashes), code: 1, check: wentBack, podsFail: true},
+	{name: "failed trial", command: "up", prepare: history("", crashes), code: 1, check: wentBack},
 	{name: "rollback", command: "rollback -c a", prepare: history("", "replicaCount: 3", "replicaCount: 3"), check: wentBack},
 	{name: "adoption", command: "adopt --all --yes", prepare: kubeadm},
 	{name: "destroy", command: "destroy --all --addon coredns --yes --remove-dns", check: destroyed, prepare: func(s *scene) []manifest.Ref {
@@ -251,7 +254,7 @@ func killAt(s *scene, op operation, at point) {
 func TestAKilledAutomaticRollbackIsFinished(t *testing.T) {
 	t.Parallel()
 	s := installed(t)
-	s.Configure(dnsOnly("image: {tag: " + sandbox.TagCrashLoop + "}"))
+	s.Configure(dnsOnly("probe: {trial: false}, " + crashes))
 	var writes atomic.Int32
 	goingBack, _ := s.pauseAt(func(r *http.Request) bool { return writesDeployment(r) && writes.Add(1) == 2 })
 	fleet := s.start("up")

@@ -128,8 +128,10 @@ func TestNoPieceOfASecretGetsOut(t *testing.T) {
 		s.plant("TWO", 2, " ")
 		s.Configure(dnsOnly(fmt.Sprintf(servers, "{name: {$env: TWO}}")))
 		assert.Contains(t, fmt.Sprint(s.run(1, "preview").Addon("a", "coredns").Findings), `no plugin "(secret)"`)
-		assert.Regexp(t, "CrashLoopBackOff.*kubectl -n kube-system describe pod coredns-.*rolled back to revision 1",
-			strings.ReplaceAll(reason(1, "up", fmt.Sprintf(servers, "{name: forward, parameters: {$env: TWO}}")), "\n", " "))
+		crashing := fmt.Sprintf(servers, "{name: forward, parameters: {$env: TWO}}")
+		assert.Regexp(t, `(?s)failed its trial.*not an IP address or file: "\(secret\)"`, reason(1, "up", crashing))
+		assert.Regexp(t, "(?s)CrashLoopBackOff.*kubectl -n kube-system describe pod coredns-.*rolled back to revision 1",
+			reason(1, "up", "probe: {trial: false}, replicaCount: 3, "+crashing))
 
 		t.Log("an address")
 		s.Env = append(s.Env, "ADDRESS=10.96.0.10")

@@ -90,6 +90,7 @@ func (s *scene) requireConverged() {
 			assert.False(t, revision.Info.Status.IsPending(), "revision %d is %s", revision.Version, revision.Info.Status)
 		}
 	}
+	assert.Empty(t, s.a.TrialObjects())
 	assert.Empty(t, filesIn(t, s.Path(".fleet/state/.pulumi/locks")))
 	assert.NotContains(t, filesIn(t, s.Path(".fleet"))[s.Path(checkpointFile)], "pending_operations")
 }

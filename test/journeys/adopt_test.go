@@ -50,7 +50,7 @@ func TestAdoptPlainCoreDNS(t *testing.T) {
 				if name == "kubeadm" {
 					t.Log("an adoption that fails goes back to the objects as they were")
 					before := a.Field(corefile, "data", "Corefile")
-					paste(p, "coredns", noCertManager+", coredns: {image: {tag: "+sandbox.TagCrashLoop+"}}")
+					paste(p, "coredns", noCertManager+", coredns: {"+noTrial+"image: {tag: "+sandbox.TagCrashLoop+"}}")
 					p.JSON(1, "adopt", "--all", "--yes").Requires("a rolledBack")
 					assert.Equal(t, before, a.Field(corefile, "data", "Corefile"))
 					a.RequireDNS()

@@ -31,6 +31,9 @@ func dnsOnly(settings string) string {
 	return "addons: {certManager: {enabled: false}, coredns: {" + settings + "}}\n"
 }
 
+// noTrial lets a bad change to CoreDNS be written, for a test of what comes after.
+const noTrial = "probe: {trial: false}, "
+
 // breaksDNS passes every check before a change, starts, becomes ready, and answers wrongly.
 const breaksDNS = `servers: [{zones: [{zone: .}], plugins: [{name: health}, {name: ready},
   {name: template, parameters: ANY ANY cluster.local, configBlock: rcode NXDOMAIN},

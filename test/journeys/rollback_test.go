@@ -20,7 +20,7 @@ func TestAChangeThatBreaksDNSReachesOneCluster(t *testing.T) {
 		p.Configure(dnsOnly(""))
 		p.JSON(0, "up")
 
-		p.Configure(dnsOnly(breaksDNS))
+		p.Configure(dnsOnly(noTrial + breaksDNS))
 		p.Text(0, "validate")
 		result := p.JSON(1, "up", "--timeout", "8s").Requires("a rolledBack, b skipped, c skipped, d skipped, e skipped")
 		assert.Contains(t, result.Cluster("a").Reason, "kubernetes.default.svc.cluster.local")
@@ -67,9 +67,9 @@ func TestFailuresAreRolledBack(t *testing.T) {
 		requireAgreement(t, p, p.JSON(0, "up").Requires("a changed"))
 
 		for _, failure := range []struct{ settings, timeout, reason string }{
-			{"coredns: {image: {tag: " + sandbox.TagCrashLoop + "}}", "3m", "CrashLoopBackOff"},
-			{"coredns: {image: {tag: " + sandbox.TagNeverReady + "}}", "3s", "coredns"},
-			{"coredns: {priorityClassName: Not_A_Name}", "3m", "priorityClassName"},
+			{"coredns: {" + noTrial + "image: {tag: " + sandbox.TagCrashLoop + "}}", "3m", "CrashLoopBackOff"},
+			{"coredns: {" + noTrial + "image: {tag: " + sandbox.TagNeverReady + "}}", "3s", "coredns"},
+			{"coredns: {" + noTrial + "priorityClassName: Not_A_Name}", "3m", "priorityClassName"},
 			{"certManager: {webhook: {image: {tag: " + sandbox.TagWebhookDown + "}}}", "8s", "webhook"},
 		} {
 			p.Configure("addons: {" + failure.settings + "}")
@@ -100,7 +100,7 @@ func TestRollbackByHandAndHistory(t *testing.T) {
 		p.JSON(1, "rollback", "-c", "a").Requires("a blocked")
 
 		t.Log("a check blocks, with its place, until it is waived")
-		const udpOnly = "servers: [{zones: [{zone: ., use_tcp: false}], plugins: [{name: health}, {name: ready}, {name: kubernetes, parameters: cluster.local}]}]"
+		const udpOnly = "servers: [{zones: [{zone: ., use_tcp: false}], plugins: [{name: health}, {name: ready}, {name: kubernetes, parameters: cluster.local}, {name: forward, parameters: . /etc/resolv.conf}]}]"
 		p.Configure(dnsOnly(udpOnly))
 		var stopped plan.Finding
 		for _, finding := range p.JSON(1, "up").Requires("a blocked").Addon("a", "coredns").Findings {

@@ -60,8 +60,8 @@ clusters: [{name: s, env: staging, context: s}, {name: a, env: prod, context: a}
 
 		t.Log("the first cluster vouches only for the edits that it had")
 		configure("replicaCount: 3", "overrides: [{selector: env=prod, addons: {coredns: {"+crashes+"}}}]")
-		p.JSON(1, "up", "--all").Requires("s changed, a rolledBack, b skipped")
-		assert.Equal(t, []int{3, 4, 2}, revisions(p, "s", "a", "b"))
+		p.JSON(1, "up", "--all").Requires("s changed, a failed, b skipped")
+		assert.Equal(t, []int{3, 2, 2}, revisions(p, "s", "a", "b"))
 
 		t.Log("a rejection holds in a run that doesn't select its cluster, in one that can't reach it, and beside another edit")
 		p.JSON(1, "preview", "-c", "b").Requires("b blocked")
@@ -82,11 +82,11 @@ clusters: [{name: s, env: staging, context: s}, {name: a, env: prod, context: a}
 		p.WriteFile("post.sh", "#!/bin/sh\nsed -E 's#(coredns/coredns):[^\"]*#\\1:"+sandbox.TagCrashLoop+"#'\n")
 		require.NoError(t, os.Chmod(p.Path("post.sh"), 0o700))
 		configure("replicaCount: 2", "overrides: [{selector: env=prod, addons: {coredns: {helmOptions: {postrender: ./post.sh}}}}]")
-		assert.Contains(t, p.JSON(1, "up", "--all").Requires("s changed, a rolledBack, b skipped").Cluster("b").Reason, "halted")
+		assert.Contains(t, p.JSON(1, "up", "--all").Requires("s changed, a failed, b skipped").Cluster("b").Reason, "halted")
 		assert.Contains(t, p.JSON(1, "up", "-c", "b").Requires("b blocked").Cluster("b").Reason, "helmOptions.postrender failed on a")
 
 		t.Log("what staging rejects, prod doesn't try")
-		configure(`replicaCount: 2, priorityClassName: "Not_${{ cluster.name }}"`, "")
+		configure(noTrial+`replicaCount: 2, priorityClassName: "Not_${{ cluster.name }}"`, "")
 		p.JSON(1, "up", "--env", "staging").Requires("s rolledBack")
 		assert.Contains(t, p.JSON(1, "up", "--env", "prod").Requires("a blocked, b blocked").Cluster("a").Reason, "priorityClassName failed on s")
 
@@ -194,7 +194,9 @@ func TestARollbackWaitsForTheIssuersThatItRestores(t *testing.T) {
 	fleettest.OnBothCharts(t, func(t *testing.T, charts fleettest.Charts) {
 		p := fleettest.New(t, charts, "a")
 		a := p.Clusters["a"]
-		configure := func(settings string) { p.Configure("addons: {coredns: {enabled: false}, certManager: {" + settings + "}}") }
+		configure := func(settings string) {
+			p.Configure("addons: {coredns: {enabled: false}, certManager: {" + settings + "}}")
+		}
 		a.Create("{apiVersion: v1, kind: Namespace, metadata: {name: cert-manager}}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: root, namespace: cert-manager}}")
 		configure("clusterIssuers: {own: {ca: {secretName: root}}}")
 		p.JSON(0, "up")
@@ -237,11 +239,11 @@ func TestShardsTryAnEditOnOneClusterBetweenThem(t *testing.T) {
 		require.Equal(t, []string{"changed 0", "changed 0"}, shards(canary, "1.13.0"))
 
 		t.Log("a change to a secret's value alone keeps to the waves")
-		assert.Equal(t, []string{"skipped 1", "rolledBack 1"}, shards(canary, sandbox.TagCrashLoop))
-		assert.Equal(t, []int{1, 3}, revisions(p, "a", "b"))
+		assert.Equal(t, []string{"skipped 1", "failed 1"}, shards(canary, sandbox.TagCrashLoop))
+		assert.Equal(t, []int{1, 1}, revisions(p, "a", "b"))
 
 		t.Log("and with no waves, one shard tries it while the other waits")
-		assert.ElementsMatch(t, []string{"skipped 1", "rolledBack 1"}, shards("", sandbox.TagNoSuchImage))
+		assert.ElementsMatch(t, []string{"skipped 1", "failed 1"}, shards("", sandbox.TagNoSuchImage))
 	})
 }
 
@@ -250,9 +252,11 @@ func TestOneFailedPullRejectsNothing(t *testing.T) {
 		p := fleettest.New(t, charts, "a")
 		p.Configure(dnsOnly(""))
 		p.JSON(0, "up")
-		p.Configure(dnsOnly("image: {tag: " + sandbox.TagFlakyPull + "}"))
-		p.JSON(0, "up").Requires("a changed")
-		assert.Equal(t, 2, p.Clusters["a"].Revision("coredns"))
+		for i, trial := range []string{"", noTrial} {
+			p.Configure(dnsOnly(fmt.Sprintf("%simage: {tag: %s-%d}", trial, sandbox.TagFlakyPull, i)))
+			p.JSON(0, "up").Requires("a changed")
+			assert.Equal(t, 2+i, p.Clusters["a"].Revision("coredns"))
+		}
 	})
 }
 

@@ -73,7 +73,7 @@ clusters: [{name: rest, env: prod, context: rest}, {name: canary, env: prod, con
 		t.Log("failures within the budget don't halt")
 		p.Configure(dnsOnly("replicaCount: 4") + "rollout: {maxFailures: 1}\n" +
 			"overrides: [{selector: name=canary, addons: {coredns: {image: {tag: " + sandbox.TagCrashLoop + "}}}}]")
-		p.JSON(1, "up").Requires("rest changed, canary rolledBack, staging changed")
+		p.JSON(1, "up").Requires("rest changed, canary failed, staging changed")
 	})
 }
 
@@ -109,7 +109,7 @@ func TestShardsKeepTheOrderOfWaves(t *testing.T) {
 		assert.True(t, deployed("c").Before(deployed("b")) && deployed("b").Before(deployed("a")))
 
 		p.Configure(dnsOnly("image: {tag: "+sandbox.TagCrashLoop+"}") + waves)
-		merged = shards("up").Requires("a skipped, b skipped, c rolledBack")
+		merged = shards("up").Requires("a skipped, b skipped, c failed")
 		assert.Equal(t, 1, merged.Code)
 		assert.Contains(t, merged.Cluster("a").Reason, "failed on c")
 		shards("reconcile").Requires("a skipped, b skipped, c blocked")

@@ -129,11 +129,11 @@ func (c Cluster) AssertRemoval(t *testing.T, r Release, want ...string) {
 	AssertFindings(t, findings, want...)
 }
 
-// Verify is probe.Verify with a timeout.
+// Verify is probe.Verify with a timeout, and with no escort.
 func Verify(c *kube.Client, target probe.Target, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	return probe.Verify(ctx, c, target)
+	return probe.Verify(ctx, c, target, probe.NoEscort{})
 }
 
 // AssertFails waits for Verify to fail in a certain way, without sitting out its timeout.

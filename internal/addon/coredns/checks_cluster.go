@@ -211,6 +211,11 @@ func checkKeepsService(v *check.Review, cluster clusterDNS, deployed, wanted rel
 			fmt.Sprintf("Service %s serves the cluster's DNS, and its new selector matches none of the running pods", name),
 			"Keep the current selector with service.selector, or first give the pods the new labels with podLabels.")
 	}
+	if port := wanted.behind(dnsPort); deployed.isWhole() && port != 0 && port != deployed.behind(dnsPort) && len(deployed.onPort(port).servers) == 0 && !namesItsTarget(wanted.service) {
+		v.Add(dnsPortMoved, check.Settings{"servers"},
+			fmt.Sprintf("Service %s would at once send questions to port %d, where the running pods don't listen", name, port),
+			fmt.Sprintf("First add a block on port %d beside the current one. In a second change, give it servicePort: 53 and remove the other.", port))
+	}
 	current := deployed.service
 	if live := workload.Namesake(cluster.running.Services, current); live != nil {
 		current = live
@@ -220,6 +225,11 @@ func checkKeepsService(v *check.Review, cluster clusterDNS, deployed, wanted rel
 			v.Add(dnsPortRemoved, check.Settings{"servers"}, fmt.Sprintf("Service %s would lose %s port 53, which pods use", name, protocol), fixDNSPort)
 		}
 	}
+}
+
+// namesItsTarget tells whether port 53 leads to a port by name, which each pod maps to a number of its own.
+func namesItsTarget(service *corev1.Service) bool {
+	return slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == dnsPort && p.TargetPort.StrVal != "" })
 }
 
 func checkDomain(v *check.Review, cluster clusterDNS, deployed, wanted release) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -189,9 +190,11 @@ func TestChangesToServingDNS(t *testing.T) {
 			authoritative:                          {missingKubernetesPlugin},
 			servers(usual("forward . 10.96.0.10")): {forwardsToItself},
 
-			"podLabels: {a: b}, service: {selector: {a: b}}":                        {RemovesDNS},
-			strings.Replace(servers(usual()), "use_tcp: true", "use_tcp: false", 1): {dnsPortRemoved},
-			strings.Replace(servers(usual()), "cluster.local", "k8s.example", 1):    {clusterDomainChanged},
+			"podLabels: {a: b}, service: {selector: {a: b}}":                                {RemovesDNS},
+			strings.Replace(servers(usual()), "use_tcp: true", "use_tcp: false", 1):         {dnsPortRemoved},
+			strings.Replace(servers(usual()), "cluster.local", "k8s.example", 1):            {clusterDomainChanged},
+			strings.Replace(servers(usual()), "port: 53", "port: 1053, servicePort: 53", 1): {dnsPortMoved},
+			servers(usual(), server(".", 1053, toNode)):                                     nil,
 		}
 		if chart.IsOfficial {
 			changes["deployment: {enabled: false}"] = []string{RemovesDNS}
@@ -224,5 +227,38 @@ func TestChangesToServingDNS(t *testing.T) {
 		c.With(t, "its address was taken meanwhile", dnsService("default", "other", "10.96.0.10", "other"), func(t *testing.T) {
 			c.AssertLive(t, repair.Over(repair), check.ServiceIPTaken)
 		})
+	})
+}
+
+func TestARolloutThatCouldNeverStart(t *testing.T) {
+	t.Parallel()
+	addontest.OnBothCharts(t, Addon, func(t *testing.T, chart addontest.Chart) {
+		c := addontest.NewCluster(t)
+		const alone = pinned + "\nreplicaCount: 1\naffinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution:" +
+			" [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {k8s-app: coredns}}}]}}\n"
+		deployed := c.Install(t, chart.Release(t, alone))
+		require.NoError(t, addontest.Verify(c.Client, deployed.Target(), time.Minute))
+
+		changed := chart.Release(t, alone+"podLabels: {a: b}").Over(deployed)
+		c.AssertLive(t, changed, noRoomForNewPod)
+		c.AssertLive(t, chart.Release(t, alone+"podLabels: {a: b}\nrollingUpdate: {maxUnavailable: 1}").Over(deployed))
+		c.AssertLive(t, chart.Release(t, alone+"rollingUpdate: {maxSurge: 1}").Over(deployed))
+		c.With(t, "a second node", "{apiVersion: v1, kind: Node, metadata: {name: second}}", func(t *testing.T) { c.AssertLive(t, changed) })
+	})
+}
+
+func TestTheDefaultThatKeepsOnePod(t *testing.T) {
+	addontest.OnBothCharts(t, Addon, func(t *testing.T, chart addontest.Chart) {
+		for settings, want := range map[string]string{
+			"":                "1",
+			"replicaCount: 1": "0",
+			"replicaCount: 1\nrollingUpdate: {maxUnavailable: 1}": "1",
+			"replicaCount: 1\nrollingUpdate: {maxSurge: 0}":       "1", // the API server refuses two zeros
+			"hpa: {enabled: true, minReplicas: 1}":                "0",
+			"hpa: {enabled: true, minReplicas: 2}":                "1",
+		} {
+			r := chart.Release(t, settings)
+			assert.Equal(t, want, releaseIn(r.Objects, r.Namespace).deployment.Spec.Strategy.RollingUpdate.MaxUnavailable.String(), settings)
+		}
 	})
 }

@@ -1,4 +1,4 @@
-// Package coredns is all that fleet knows of CoreDNS: its checks, its probe, what must not be
+// Package coredns is all that fleet knows of CoreDNS: its checks, its trial and its probes, what must not be
 // deleted while it serves, and how to adopt one that already runs.
 package coredns
 
@@ -38,6 +38,14 @@ const (
 	dnsAddressUnconfirmed   = "dns-address-unconfirmed"
 	wrongClusterDomain      = "wrong-cluster-domain"
 	clusterDomainChanged    = "cluster-domain-changed"
+	dnsPortMoved            = "dns-port-moved"
+	noRoomForNewPod         = "no-room-for-new-pod"
+
+	// These come of questions, in the trial and after the write.
+	clusterNamesLost = "cluster-names-lost"
+	upstreamLost     = "upstream-lost"
+	zoneLost         = "zone-lost"
+	probeNameLost    = "probe-name-lost"
 )
 
 var checks = check.Checks{
@@ -59,9 +67,15 @@ var checks = check.Checks{
 		dnsAddressUnconfirmed:   plan.Warn,
 		wrongClusterDomain:      plan.Block,
 		clusterDomainChanged:    plan.Warn,
+		dnsPortMoved:            plan.Block,
+		noRoomForNewPod:         plan.Block,
+		clusterNamesLost:        plan.Block,
+		upstreamLost:            plan.Block,
+		zoneLost:                plan.Block,
+		probeNameLost:           plan.Block,
 	},
 	Static:  []func(*check.Review){checkDNS},
-	Live:    []check.LiveCheck{checkClusterDNS},
+	Live:    []check.LiveCheck{checkClusterDNS, checkRoom},
 	Removal: []check.LiveCheck{checkDNSRemoval},
 	Behind: map[string]check.Settings{
 		check.SelectorChanged:  {"deployment.selector", "k8sAppLabelOverride", "isClusterService", "nameOverride"},

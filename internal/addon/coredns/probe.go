@@ -47,7 +47,7 @@ func (coreDNS) ProbeNeeds(t probe.Target, needs *kube.Needs) {
 	needs.Add("discovery.k8s.io", "endpointslices", t.Namespace, "list")
 }
 
-// Probe asks the pods behind the Service real questions.
+// Probe asks each pod behind the Service, on its own loopback address. What crosses the network is the escort's to ask.
 func (coreDNS) Probe(ctx context.Context, c *kube.Client, t probe.Target) error {
 	w, err := workload.Of(t.Objects, t.Namespace)
 	if err != nil {
@@ -188,7 +188,7 @@ func (d release) onPort(port int) release {
 func (q question) ask(through *tunnel, port int) (err error) {
 	for _, kind := range q.types {
 		var answer *dns.Msg
-		if answer, err = through.exchange(port, new(dns.Msg).SetQuestion(dns.Fqdn(q.name), kind)); err != nil {
+		if answer, err = through.exchange(port, answerTimeout, new(dns.Msg).SetQuestion(dns.Fqdn(q.name), kind)); err != nil {
 			return fmt.Errorf("%s: %w", q.name, err)
 		}
 		if err = q.judge(answer); err == nil || answer.Rcode != dns.RcodeSuccess {

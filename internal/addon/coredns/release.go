@@ -35,6 +35,12 @@ type release struct {
 	corefileErr error
 }
 
+// releaseIn is releaseOf for objects whose workloads may not decode. Such a release has no parts.
+func releaseIn(objects manifest.Set, namespace string) release {
+	w, _ := workload.Of(objects, namespace)
+	return releaseOf(objects, w)
+}
+
 func releaseOf(objects manifest.Set, w workload.Set) release {
 	d := release{services: w.Services}
 	for _, deployment := range w.Deployments {
@@ -136,6 +142,30 @@ func (d release) behind(servicePort int) int {
 		return target
 	}
 	return int(port.Port)
+}
+
+// entrance is where clients ask plain DNS: a port of the Service, and the pod's port behind it.
+type entrance struct {
+	port, target int
+	udp, tcp     bool
+}
+
+// entrance returns port 53, or else the first that leads to plain DNS. It is zero if there is none.
+func (d release) entrance() (e entrance) {
+	if d.service == nil || d.deployment == nil {
+		return e
+	}
+	for _, port := range d.service.Spec.Ports {
+		if port.Port == dnsPort || e.port == 0 && len(d.onPort(d.behind(int(port.Port))).servers) > 0 {
+			e.port = int(port.Port)
+		}
+	}
+	for _, port := range d.service.Spec.Ports {
+		if int(port.Port) == e.port {
+			e.target, e.udp, e.tcp = d.behind(e.port), e.udp || port.Protocol == corev1.ProtocolUDP, e.tcp || port.Protocol != corev1.ProtocolUDP
+		}
+	}
+	return e
 }
 
 // dnsProtocols returns the protocols that a Service takes on port 53.

@@ -74,8 +74,13 @@ func openTunnel(c *kube.Client, namespace, pod string) (*tunnel, error) {
 	return &tunnel{connection: connection}, nil
 }
 
-// exchange asks one question over TCP.
-func (t *tunnel) exchange(port int, query *dns.Msg) (*dns.Msg, error) {
+// silence is the error of a question that got no answer in time.
+type silence time.Duration
+
+func (s silence) Error() string { return "no answer within " + time.Duration(s).String() }
+
+// exchange asks over one TCP connection, and returns the last answer.
+func (t *tunnel) exchange(port int, limit time.Duration, queries ...*dns.Msg) (*dns.Msg, error) {
 	headers := http.Header{}
 	headers.Set(corev1.PortHeader, strconv.Itoa(port))
 	headers.Set(corev1.PortForwardRequestIDHeader, strconv.FormatInt(t.requests.Add(1), 10))
@@ -89,17 +94,21 @@ func (t *tunnel) exchange(port int, query *dns.Msg) (*dns.Msg, error) {
 		streams[i] = stream
 	}
 	complaints, data := streams[0], streams[1]
+	defer t.connection.RemoveStreams(streams[:]...)
 
 	var late atomic.Bool
-	timer := time.AfterFunc(answerTimeout, func() {
+	timer := time.AfterFunc(limit, func() {
 		late.Store(true)
 		_, _ = data.Reset(), complaints.Reset()
 	})
 	defer timer.Stop()
 	conn := &dns.Conn{Conn: streamConn{stream: data}}
 	var answer *dns.Msg
-	err := conn.WriteMsg(query)
-	if err == nil {
+	var err error
+	for i := 0; i < len(queries) && err == nil; i++ {
+		err = conn.WriteMsg(queries[i])
+	}
+	for i := 0; i < len(queries) && err == nil; i++ {
 		answer, err = conn.ReadMsg()
 	}
 	_ = data.Close()
@@ -110,7 +119,7 @@ func (t *tunnel) exchange(port int, query *dns.Msg) (*dns.Msg, error) {
 		return nil, errors.New(string(complaint))
 	}
 	if late.Load() {
-		return nil, fmt.Errorf("no answer within %s", answerTimeout)
+		return nil, silence(limit)
 	}
 	select {
 	case <-t.connection.CloseChan():

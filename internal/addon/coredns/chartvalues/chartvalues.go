@@ -4,6 +4,7 @@ package chartvalues
 
 import (
 	"reflect"
+	"slices"
 	"sync"
 
 	"fleet/internal/addon/spec"
@@ -27,7 +28,7 @@ func Kind(settings reflect.Type) *spec.Kind {
 		Release: Release, Namespace: Namespace, Chart: Chart, Repo: Repo, Version: Version,
 		Settings: settings, Defaults: defaults(),
 		Translator: translator{sync.OnceValue(func() []translate.Span { return translate.Spans(settings) })},
-		ProbeKeys:  []string{"names"},
+		ProbeKeys:  []string{"names", "trial"},
 		Imageless:  []string{"servers", "zoneFiles"},
 	}
 }
@@ -72,6 +73,7 @@ func (t translator) ValuesToRelease(merged *values.Node, chart values.Chart) (fi
 		d.Set("prometheus.service.enabled", monitor)
 	}
 	resolveServers(d)
+	keepOnePod(d)
 	checkZoneFilesServed(d)
 	if registry := d.Registry(); registry != nil {
 		for _, path := range []string{"image.repository", "autoscaler.image.repository"} {
@@ -82,6 +84,25 @@ func (t translator) ValuesToRelease(merged *values.Node, chart values.Chart) (fi
 		d.MirrorContainers(registry, "extraContainers", "initContainers", "autoscaler.extraContainers")
 	}
 	return d.Values, nil, d.Problems
+}
+
+// keepOnePod has a rollout start the new pod before it ends the old, where there may be only one. The chart would do the reverse.
+func keepOnePod(d *translate.Draft) {
+	atMostOne := func(path string) bool { return slices.Contains([]string{"", "0", "1"}, d.Effective(path).Text()) }
+	// Pods that can't share a node may be scaled to fill every node, and then have none to start on.
+	exclusive := d.Get("affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution").Truthy() ||
+		slices.ContainsFunc(d.Get("servers").Elements(), func(server *values.Node) bool { return server.Get("hostPort").Truthy() })
+	alone := d.Effective("replicaCount").Text() == "1"
+	switch {
+	case d.Get("hpa.enabled").Truthy():
+		alone = atMostOne("hpa.minReplicas") && !exclusive
+	case d.Get("autoscaler.enabled").Truthy():
+		alone = atMostOne("autoscaler.min") && !exclusive
+	}
+	surge := d.Get("rollingUpdate.maxSurge").Text()
+	if alone && !d.Get("rollingUpdate.maxUnavailable").IsSet() && surge != "0" && surge != "0%" {
+		d.Set("rollingUpdate.maxUnavailable", translate.Typed(values.FromAny(0, values.Origin{})))
+	}
 }
 
 func translateHPA(d *translate.Draft) {
