@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 30m
-  build-tags: [kustomize_disable_go_plugin_support]
+  build-tags: [kustomize_disable_go_plugin_support, node]
 linters:
   default: standard
   enable: [copyloopvar, depguard, errorlint, misspell, nolintlint, unconvert]
