@@ -4,10 +4,8 @@ package node
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
 
 const (
@@ -49,14 +47,10 @@ func tryAll(t *testing.T, changes []badChange) {
 	n := installed(t, quickly)
 	for _, change := range changes {
 		t.Run(change.name, func(t *testing.T) {
-			o := n.change(t, change.settings+", allow: [missing-health-plugin]")
-			require.Equal(t, 1, o.code, o.output)
+			o := n.refuse(t, change.settings+", allow: [missing-health-plugin]")
 			assert.Contains(t, o.output, "failed its trial")
 			assert.Contains(t, o.output, change.says)
-			assert.Empty(t, o.lost)
-			assert.Less(t, o.took, 30*time.Second)
 			assert.Equal(t, 1, n.a.Revision("coredns"))
-			assert.Empty(t, n.a.TrialObjects())
 		})
 	}
 }

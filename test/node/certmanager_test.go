@@ -20,7 +20,7 @@ func TestTheRealCertManager(t *testing.T) {
 	}
 	n := start(t)
 	up := func(t *testing.T, settings string) outcome {
-		n.Configure("addons: {coredns: {enabled: false}, certManager: {probe: {issue: true}, " + settings + "}}")
+		n.Configure("clusters: [{name: a, context: a}]\naddons: {coredns: {enabled: false}, certManager: {probe: {issue: true}, " + settings + "}}")
 		return n.run(t, "", "up")
 	}
 	n.isGood(t, up(t, ""))

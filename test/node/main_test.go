@@ -22,6 +22,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/tools/clientcmd"
@@ -180,6 +181,22 @@ func (n *node) change(t *testing.T, more string, flags ...string) outcome {
 	t.Helper()
 	n.configure(more)
 	return n.run(t, "", append([]string{"up"}, flags...)...)
+}
+
+// refuse applies settings that must fail, and cost clients nothing. It first lets the pods of an
+// earlier change end, since kube-proxy may drop a query that is on its way to one as it forgets the pod.
+func (n *node) refuse(t *testing.T, more string) outcome {
+	t.Helper()
+	require.Eventually(t, func() bool {
+		pods, err := n.a.Client.Typed().CoreV1().Pods("kube-system").List(t.Context(), metav1.ListOptions{})
+		return err == nil && !slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+	}, time.Minute, 200*time.Millisecond)
+	o := n.change(t, more)
+	require.Equal(t, 1, o.code, o.output)
+	assert.Empty(t, o.lost)
+	assert.Less(t, o.took, 30*time.Second)
+	assert.Empty(t, n.a.TrialObjects())
+	return o
 }
 
 // isGood holds an outcome to what a good change may cost.

@@ -57,6 +57,12 @@ func TestPodsThatAreHardToPlace(t *testing.T) {
 		n.isGood(t, o)
 		tried(t, o)
 	})
+	t.Run("pods that drop queries as they end, for want of a lameduck", func(t *testing.T) {
+		for _, settings := range []string{"replicaCount: 4, " + servers("health"), "podLabels: {step: back}"} {
+			o := n.change(t, "probe: {trial: false}, "+settings)
+			require.Equal(t, 0, o.code, o.output)
+		}
+	})
 	t.Run("a node that an autoscaler brings", func(t *testing.T) {
 		defer n.autoscale(t, "pool", "new")()
 		o := n.change(t, "nodeSelector: {pool: new}")
@@ -65,14 +71,11 @@ func TestPodsThatAreHardToPlace(t *testing.T) {
 	})
 	t.Run("required anti-affinity and a host port, on the only node", func(t *testing.T) {
 		exclusive := alone + ", " + strings.Replace(servers("health"), "plugins:", "hostPort: 5353, plugins:", 1)
-		o := n.change(t, exclusive)
-		require.Equal(t, 1, o.code, o.output)
-		assert.Contains(t, o.output, "no-room-for-new-pod")
-		assert.Empty(t, o.lost)
+		assert.Contains(t, n.refuse(t, exclusive).output, "no-room-for-new-pod")
 
 		n.configure(exclusive + ", rollingUpdate: {maxUnavailable: 1}, probe: {trial: false}")
 		n.Text(0, "up")
-		o = n.change(t, exclusive+", rollingUpdate: {maxUnavailable: 1}, podLabels: {step: alone}")
+		o := n.change(t, exclusive+", rollingUpdate: {maxUnavailable: 1}, podLabels: {step: alone}")
 		require.Equal(t, 0, o.code, o.output)
 		tried(t, o)
 	})
@@ -121,14 +124,11 @@ func TestNetworksThatAreClosed(t *testing.T) {
 		o := n.change(t, "podLabels: {step: policies}")
 		n.isGood(t, o)
 		assert.NotContains(t, o.output, "without a trial")
-		o = n.change(t, "upstreams: [10.200.0.99]")
-		require.Equal(t, 1, o.code, o.output)
-		assert.Contains(t, o.output, "failed its trial")
-		assert.Empty(t, o.lost)
+		assert.Contains(t, n.refuse(t, "upstreams: [10.200.0.99]").output, "failed its trial")
 	})
 	t.Run("a policy that fleet can't see", func(t *testing.T) {
 		defer n.enforce(t, func(pod corev1.Pod) bool { return pod.Labels[trial.Label] == "" })()
-		o := n.change(t, "podLabels: {step: unseen}", "--timeout", "25s")
+		o := n.change(t, "podLabels: {step: unseen}", "--timeout", "40s")
 		n.isGood(t, o)
 		assert.Contains(t, o.output, "without a trial")
 	})

@@ -112,14 +112,10 @@ func (e escort) Watch(ctx context.Context) error {
 	return nil
 }
 
-// Confirm waits until a new controller has taken the lead, and every pod has stayed up. The controller has no
-// readiness probe, so it is ready before it has read its settings, and does nothing until it leads.
+// Confirm waits until a new controller has taken the lead, and stayed up. It does nothing before it leads.
 func (e escort) Confirm(ctx context.Context) error {
 	if e.target.Recovering {
 		return nil
-	}
-	if err := probe.AwaitSettled(ctx, e.client, e.target); err != nil {
-		return err
 	}
 	var ledSince time.Time
 	err := probe.Retry(ctx, probeTimeout, func(ctx context.Context) error {

@@ -58,8 +58,14 @@ func throwawayCertificate() *unstructured.Unstructured {
 	})
 }
 
-// Probe has the webhook admit a Certificate, waits for the issuers that the change touched, and on request issues one.
+// Probe sees the pods stay up, has the webhook admit a Certificate, waits for the issuers that the change touched, and on request issues one.
 func (certManager) Probe(ctx context.Context, c *kube.Client, t probe.Target) error {
+	// The controller has no readiness probe, so it is ready before it has read its settings.
+	if !t.Recovering {
+		if err := probe.AwaitSettled(ctx, c, t); err != nil {
+			return err
+		}
+	}
 	// The shared client would take the 500 of a failed webhook for the API server's own, and retry it unseen.
 	direct, err := corev1client.NewForConfig(c.Config)
 	if err != nil {

@@ -6,13 +6,16 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
+	"fleet/internal/addon/coredns/corefile"
 	"fleet/internal/probe"
 	"fleet/internal/trial"
 	"fleet/internal/workload"
@@ -100,7 +103,10 @@ func (e *escort) nextRound(ctx context.Context) (over bool, err error) {
 	if w.over {
 		return true, nil
 	}
-	err = e.askService(ctx)
+	// Where the file lets a rollout end every pod first, the Service's silence says nothing of the change.
+	if _, mayEnd := workload.Steps(e.wanted.deployment); mayEnd < int(ptr.Deref(e.wanted.deployment.Spec.Replicas, int32(len(w.old)))) {
+		err = e.askService(ctx)
+	}
 	if err == nil {
 		err = e.followPods(ctx)
 	}
@@ -123,6 +129,9 @@ func (e *escort) askService(ctx context.Context) error {
 	w := e.watch
 	w.round++
 	for _, l := range lost {
+		if l.got.isSilence() && !e.before.lingers() { // then any rollout drops some questions, and a rollback would drop more
+			continue
+		}
 		recent := slices.DeleteFunc(w.missed[l.key()], func(round int) bool { return round <= w.round-roundsKept })
 		if w.missed[l.key()] = append(recent, w.round); len(recent)+1 >= missLimit {
 			return lost
@@ -180,4 +189,11 @@ func (e *escort) hasLoaded(ctx context.Context, pod corev1.Pod) bool {
 		}
 		return err
 	}) == nil
+}
+
+// lingers tells whether a pod that is told to end goes on answering while the nodes take it out of the Service.
+func (d release) lingers() bool {
+	return d.container.Lifecycle != nil && d.container.Lifecycle.PreStop != nil || slices.ContainsFunc(d.servers, func(s corefile.Server) bool {
+		return slices.ContainsFunc(s.Plugins, func(p corefile.Plugin) bool { return p.Name == "health" && strings.Contains(p.Block, "lameduck") })
+	})
 }
