@@ -247,12 +247,15 @@ func TestRollbackOnRequest(t *testing.T) {
 		given         func(*scene)
 		steps, reason string
 	}{
-		"a first install":       {func(*scene) {}, "", "no earlier"},
-		"the last upgrade":      {func(s *scene) { upgraded(s, "two", "three") }, "hold, rollback to 2, verify", ""},
-		"an upgrade by hand":    {func(s *scene) { s.store(deployed, false) }, "hold, rollback to 1, verify", ""},
-		"an issuer's change":    {func(s *scene) { upgraded(s, "two"); s.configure("one"); s.pass(true) }, "hold, rollback to 2, verify", ""},
-		"its second change":     {func(s *scene) { s.configure("one"); s.pass(true); s.configure("two"); s.pass(true) }, "hold, rollback to 1.1, verify", ""},
-		"asked twice":           {func(s *scene) { upgraded(s, "two"); s.rollBack(); s.seen.Holds = []record.Hold{{}} }, "", ""},
+		"a first install":    {func(*scene) {}, "", "no earlier"},
+		"the last upgrade":   {func(s *scene) { upgraded(s, "two", "three") }, "hold, rollback to 2, verify", ""},
+		"an upgrade by hand": {func(s *scene) { s.store(deployed, false) }, "hold, rollback to 1, verify", ""},
+		"an issuer's change": {func(s *scene) { upgraded(s, "two"); s.configure("one"); s.pass(true) }, "hold, rollback to 2, verify", ""},
+		"its second change":  {func(s *scene) { s.configure("one"); s.pass(true); s.configure("two"); s.pass(true) }, "hold, rollback to 1.1, verify", ""},
+		"asked twice":        {func(s *scene) { upgraded(s, "two"); s.rollBack(); s.seen.Holds = []record.Hold{{}} }, "", ""},
+		"killed before the state": {
+			func(s *scene) { upgraded(s, "two"); s.rollBack(); s.seen = Observation{Holds: []record.Hold{{}}} }, "record", "",
+		},
 		"--to":                  {func(s *scene) { upgraded(s, "two", "three"); s.wish.To = "1" }, "hold, rollback to 1, verify", ""},
 		"--to one that failed":  {func(s *scene) { s.write("bad", deployed); s.rollBack(); s.wish.To = "2" }, "", "fleet history"},
 		"--run":                 {func(s *scene) { upgraded(s, "two"); s.wish.Run = "run of two" }, "hold, rollback to 1, verify", ""},

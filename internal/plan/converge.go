@@ -214,9 +214,11 @@ func (s situation) objectsUnrecorded() bool {
 	return false
 }
 
-func (s situation) stateIsStale() bool {
-	stack := s.seen.Stack
-	return s.Unsaved || stack.Interrupted || !stack.Agrees(s.Addon, s.Status) || !stack.Alerts[s.Addon].Equal(s.Entry.Alert())
+func (s situation) stateIsStale() bool { return s.Unsaved || s.seen.Stack.lags(s.Found) }
+
+// lags tells whether the stack says something else of an add-on than the cluster does.
+func (s Stack) lags(f Found) bool {
+	return s.Interrupted || !s.Agrees(f.Addon, f.Status) || !s.Alerts[f.Addon].Equal(f.Entry.Alert())
 }
 
 // retrying tells whether a rejection is set aside. A first install has nothing to lose, so `fleet up` always tries it again.

@@ -132,6 +132,8 @@ func rollbackSteps(seen Observation, f Found, to record.Revision, wish Wish) (st
 		return append(steps, back, verify)
 	case !current.Probed || len(f.Entry.Restore) > 0:
 		return append(append(steps, settle(f, f.Drift, Scope{})...), verify)
+	case seen.Stack.lags(f): // a run died between its probes and the state
+		return append(steps, Step{Addon: f.Addon, Action: UpdateState})
 	}
 	return steps
 }
