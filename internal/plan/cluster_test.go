@@ -169,6 +169,15 @@ func TestConvergence(t *testing.T) {
 			func(s *scene) { s.Owned, s.Entry, s.Helm[0].Own, s.wish.Goal = false, record.Entry{}, false, ToAdopt },
 			Unmanaged, "adopt*, upgrade*, verify*", ResultPending, "",
 		},
+		"nor does it probe again what has failed": {
+			func(s *scene) {
+				s.Found = Found{Addon: "dns", Owned: true, Wanted: s.Wanted}
+				s.write("bad", deployed)
+				s.reject()
+				s.updateState()
+				s.wish.Goal = ToAdopt
+			}, Outdated, "", ResultUnchanged, "",
+		},
 		"an adoption rolls nothing else out": {func(s *scene) { s.want("new"); s.wish.Goal = ToAdopt }, Outdated, "", ResultUnchanged, ""},
 		"killed in an upgrade, with its turn": {
 			func(s *scene) { s.want("new"); s.write("new", "pending-upgrade"); s.wish.Turn = true }, Stuck, "clear, upgrade*, verify*", ResultPending, "",

@@ -35,6 +35,7 @@ func (s situation) steps(a Addon, open bool) (steps []Step, edits record.Edits, 
 		switch {
 		case changing && a.State != Unrecorded: // its own probes follow, and it may be the cure
 		case s.hasFailed() && (s.wish.Failed != "" || isChange(a.Action)): // with nothing to go back to, it stays as it is until its cure comes
+		case s.hasFailed() && s.wish.Goal == ToAdopt && !s.adopting(): // or its old failure would halt the adoptions elsewhere
 		case len(steps) > 0 || !s.current.Probed || final && !s.current.Verified:
 			steps = append(steps, Step{Action: Verify, Final: final})
 		case !s.current.Verified:

@@ -122,7 +122,9 @@ func (p *play) converge() {
 		switch {
 		case p.checker.broken != nil || next.name == "up" && !result.Failed() && p.checker.allInSync():
 			return
-		case said("`fleet adopt`") && (next.retry || !said("--retry")):
+		case said("--retry") && !next.retry:
+			next.retry = true
+		case said("`fleet adopt`"):
 			next = command{name: "adopt"}
 		default:
 			next = command{name: "up", retry: said("--retry")}
