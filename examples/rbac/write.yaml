@@ -53,7 +53,7 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, create, delete]}
   - {apiGroups: [""], resources: [events], verbs: &read [get, list]}
   - {apiGroups: [apps], resources: [replicasets], verbs: *read}
-  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: *read}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, create, delete]} # to write is for a port's new name
   - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
   # cert-manager's leader elections.
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cert-manager-controller, cert-manager-cainjector-leader-election], verbs: [get, delete]}

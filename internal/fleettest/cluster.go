@@ -51,7 +51,7 @@ func Ref(kind, namespace, name string) manifest.Ref {
 		"Deployment": "apps/v1", "ClusterRole": "rbac.authorization.k8s.io/v1", "ClusterRoleBinding": "rbac.authorization.k8s.io/v1",
 		"CustomResourceDefinition": "apiextensions.k8s.io/v1", "ClusterIssuer": "cert-manager.io/v1", "Certificate": "cert-manager.io/v1",
 		"ValidatingWebhookConfiguration": "admissionregistration.k8s.io/v1", "Lease": "coordination.k8s.io/v1",
-		"NetworkPolicy": "networking.k8s.io/v1",
+		"NetworkPolicy": "networking.k8s.io/v1", "EndpointSlice": "discovery.k8s.io/v1",
 	}[kind]
 	if !ok {
 		version = "v1"
@@ -195,7 +195,7 @@ func (c *Cluster) RequireDNS() {
 // TrialObjects names what there is of a trial in kube-system.
 func (c *Cluster) TrialObjects() (names []string) {
 	c.t.Helper()
-	for _, kind := range []string{"Pod", "ConfigMap", "Secret", "NetworkPolicy"} {
+	for _, kind := range []string{"Pod", "ConfigMap", "Secret", "NetworkPolicy", "EndpointSlice"} {
 		found, err := c.collection(Ref(kind, "kube-system", "")).List(c.t.Context(), metav1.ListOptions{LabelSelector: trial.Label})
 		require.NoError(c.t, err)
 		for _, object := range found.Items {

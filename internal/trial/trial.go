@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,7 +23,7 @@ import (
 	"fleet/internal/workload"
 )
 
-// Label is on a pod and on all that was made for it. Its value is the pod's name.
+// Label is on a pod and on all that was made for it. Its value is the pod's name. [RenamePorts] uses it too.
 const Label = "fleet/trial"
 
 var (
@@ -30,6 +31,7 @@ var (
 	configMaps = corev1.SchemeGroupVersion.WithResource("configmaps")
 	secrets    = corev1.SchemeGroupVersion.WithResource("secrets")
 	policies   = networkingv1.SchemeGroupVersion.WithResource("networkpolicies")
+	endpoints  = discoveryv1.SchemeGroupVersion.WithResource("endpointslices")
 	made       = []schema.GroupVersionResource{pods, configMaps, secrets, policies}
 )
 
@@ -110,7 +112,7 @@ func Sweep(ctx context.Context, c *kube.Client, namespace string) error {
 }
 
 func remove(ctx context.Context, c *kube.Client, namespace, selector string) error {
-	return probe.All(made, func(resource schema.GroupVersionResource) error {
+	return probe.All(append(slices.Clone(made), endpoints), func(resource schema.GroupVersionResource) error {
 		collection := c.Metadata.Resource(resource).Namespace(namespace)
 		found, err := collection.List(ctx, metav1.ListOptions{LabelSelector: selector})
 		if apierrors.IsForbidden(err) {

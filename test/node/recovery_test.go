@@ -3,6 +3,7 @@
 package node
 
 import (
+	"context"
 	"strconv"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fleet/internal/fleettest"
 )
@@ -32,6 +34,7 @@ func TestAnAdoptionAndKills(t *testing.T) {
 	})
 	t.Run("adopting kubeadm's CoreDNS", func(t *testing.T) {
 		configure("")
+		defer n.delayEndpoints(t)()
 		o := n.run(t, "", "adopt", "--all", "--yes")
 		n.isGood(t, o)
 		assert.NotContains(t, o.output, "without a trial")
@@ -54,6 +57,23 @@ func TestAnAdoptionAndKills(t *testing.T) {
 		assert.LessOrEqual(t, len(n.run(t, "waiting for the rollout", "up").lost), 2)
 		n.isGood(t, n.run(t, "", "up"))
 		n.JSON(0, "up").Requires("a unchanged")
+	})
+}
+
+// delayEndpoints has the controller's EndpointSlices follow 2 s after the Service's ports are renamed, as they may on a busy cluster.
+func (n *node) delayEndpoints(t *testing.T) (stop func()) {
+	n.a.Create(`
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: late}, spec: {validations: [{expression: "false"}],
+  matchConstraints: {resourceRules: [{apiGroups: [discovery.k8s.io], apiVersions: [v1], resources: [endpointslices], operations: [CREATE, UPDATE, DELETE]}]},
+  matchConditions: [{name: controller, expression: "request.userInfo.username.endsWith('endpointslice-controller')"}]}}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: late}, spec: {policyName: late, validationActions: [Deny]}}`)
+	return meanwhile(t, func(ctx context.Context) {
+		service, err := n.a.Client.Typed().CoreV1().Services("kube-system").Get(ctx, "kube-dns", metav1.GetOptions{})
+		if err == nil && service.Spec.Ports[0].Name != "dns" {
+			time.Sleep(time.Second) // the API server takes another to drop the policy
+			_ = n.a.Client.Typed().AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Delete(ctx, "late", metav1.DeleteOptions{})
+		}
 	})
 }
 

@@ -43,10 +43,15 @@ type watch struct {
 	examined bool
 }
 
-// Start takes the baseline, unless the trial has.
+// Start renames the Service's ports if the change does, as an adoption mostly will. It takes the baseline, unless the trial has.
 func (e *escort) Start(ctx context.Context) {
-	if e.watch != nil || !e.keepsEntrance() {
+	if e.watch != nil || e.wanted.service == nil || !e.keepsEntrance() {
 		return
+	}
+	if !slices.EqualFunc(e.before.service.Spec.Ports, e.wanted.service.Spec.Ports, func(a, b corev1.ServicePort) bool { return a.Name == b.Name }) {
+		if err := trial.RenamePorts(ctx, e.client, e.wanted.service); err != nil {
+			e.target.Warn("clients may be refused for a second, while the Service's ports get their new names: " + e.target.Quote(ctx, err.Error(), "see the API server's audit log"))
+		}
 	}
 	if e.relay == nil {
 		err := e.open(ctx)
