@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -83,6 +84,10 @@ func history(settings ...string) func(*scene) []manifest.Ref {
 
 func kubeadm(s *scene) []manifest.Ref {
 	layouts.Kubeadm(s.T).Apply(s.T, s.a.Config)
+	// Without ready pods there is no trial, and so there would be fewer writes than in the rehearsal.
+	require.Eventually(s.T, func() bool {
+		return s.a.Field(dnsPods, "status", "readyReplicas") == s.a.Field(dnsPods, "spec", "replicas")
+	}, time.Minute, 50*time.Millisecond)
 	offer := s.JSON(1, "adopt", "--all", "--dry-run", "--show-values").Addon("a", "coredns").Suggested
 	s.Configure(offer + "\noverrides: [{selector: name=a, addons: {certManager: {enabled: false}}}]")
 	return []manifest.Ref{fleettest.Ref("Service", "kube-system", "kube-dns"), dnsPods}
