@@ -1,6 +1,8 @@
 package stacks
 
 import (
+	"slices"
+
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
 	helm "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/helm/v3"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -34,7 +36,14 @@ type Step struct {
 	// Release is nil to leave the release as it is.
 	Release *helmopts.Options
 	// Objects go beside the release.
-	Objects []*unstructured.Unstructured
+	Objects []Object
+}
+
+// Object is one that goes beside a release. It is read only when its turn comes.
+type Object struct {
+	// Name is its resource's.
+	Name string
+	*unstructured.Unstructured
 }
 
 // Run is the pulumi.RunFunc.
@@ -100,7 +109,7 @@ func (s Step) writeRelease(ctx *pulumi.Context, component pulumi.Resource) error
 func (s Step) writeObjects(ctx *pulumi.Context, component pulumi.Resource) error {
 	for _, object := range s.Objects {
 		var resource pulumi.CustomResourceState
-		err := ctx.RegisterResource(ObjectType(object), object.GetName(), objectInputs(object), &resource,
+		err := ctx.RegisterResource(ObjectType(object), object.Name, objectInputs(object), &resource,
 			pulumi.Parent(component), pulumi.RetainOnDelete(true), pulumi.AdditionalSecretOutputs([]string{"data", "spec"}))
 		if err != nil {
 			return err
@@ -113,18 +122,25 @@ func (s Step) writeObjects(ctx *pulumi.Context, component pulumi.Resource) error
 }
 
 // ObjectType is the Pulumi type of an object that goes beside a release.
-func ObjectType(object *unstructured.Unstructured) string {
+func ObjectType(object Object) string {
 	if object.GroupVersionKind().Group == "" {
 		return "kubernetes:core/" + object.GetAPIVersion() + ":" + object.GetKind()
 	}
 	return "kubernetes:" + object.GetAPIVersion() + ":" + object.GetKind()
 }
 
-func objectInputs(object *unstructured.Unstructured) pulumi.Map {
+// objectInputs makes a secret of all that doesn't name the object.
+func objectInputs(object Object) pulumi.Map {
+	inputs := secretsBut(object.Object, "apiVersion", "kind")
+	metadata, _ := object.Object["metadata"].(map[string]any)
+	inputs["metadata"] = secretsBut(metadata, "name", "namespace")
+	return inputs
+}
+
+func secretsBut(fields map[string]any, plain ...string) pulumi.Map {
 	inputs := pulumi.Map{}
-	for key, value := range object.Object {
-		inputs[key] = pulumi.Any(value)
-		if key != "apiVersion" && key != "kind" && key != "metadata" {
+	for key, value := range fields {
+		if inputs[key] = pulumi.Any(value); !slices.Contains(plain, key) {
 			inputs[key] = pulumi.ToSecret(inputs[key])
 		}
 	}

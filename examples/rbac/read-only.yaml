@@ -61,7 +61,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: fleet-read, namespace: fleet-system}
 rules:
-  - {apiGroups: [""], resources: [secrets], resourceNames: [fleet], verbs: [get]}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [fleet, fleet.1, fleet.2, fleet.3, fleet.4, fleet.5, fleet.6, fleet.7, fleet.8,
+      fleet.9, fleet.10, fleet.11, fleet.12, fleet.13, fleet.14, fleet.15, fleet.16]
+    verbs: [get]
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

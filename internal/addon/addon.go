@@ -30,12 +30,14 @@ type Addon interface {
 	// ForeignFields are the paths in one of the release's objects that something else rightly adds.
 	// They are not drift, and an adoption leaves them out of its revision so that no upgrade removes them.
 	ForeignFields(ref manifest.Ref) [][]string
-	// ObjectRef turns the key ("Kind/name") of an object beside the release back into a reference,
-	// given the release's namespace and the wanted objects. It is false for a key that it can't place.
+	// ObjectRef turns the key ("Kind/name") of an object that one of its typed settings made back into a reference, for a
+	// record that has only the key. It is given the release's namespace and the wanted objects, and is false for any other key.
 	ObjectRef(key, namespace string, wanted manifest.Set) (manifest.Ref, bool)
+	// Rights adds the permissions that its own code uses beyond ProbeNeeds, with those that it can do without: to read, and to write.
+	Rights(t probe.Target, read, write *kube.Needs)
 }
 
-// List holds add-ons in the order in which they are installed.
+// List holds the built-in add-ons in the order in which they are installed.
 type List []Addon
 
 // Kinds returns each add-on's Kind.
@@ -47,7 +49,10 @@ func (l List) Kinds() spec.Kinds {
 	return kinds
 }
 
-// Of returns the add-on of a kind, which must be one of Kinds.
+// Of returns the add-on of a kind, which is one of Kinds unless the file has brought it.
 func (l List) Of(kind *spec.Kind) Addon {
-	return l[slices.IndexFunc(l, func(a Addon) bool { return a.Kind() == kind })]
+	if i := slices.IndexFunc(l, func(a Addon) bool { return a.Kind() == kind }); i >= 0 {
+		return l[i]
+	}
+	return chart{Default{Spec: kind}}
 }

@@ -58,12 +58,10 @@ func (Default) MayRecreate(context.Context, *kube.Client, *unstructured.Unstruct
 // ForeignFields has none.
 func (Default) ForeignFields(manifest.Ref) [][]string { return nil }
 
-// ObjectRef knows only the objects that are still wanted.
-func (Default) ObjectRef(key, _ string, wanted manifest.Set) (manifest.Ref, bool) {
-	for _, object := range wanted {
-		if object.Key() == key {
-			return object.Ref, true
-		}
-	}
+// ObjectRef knows no key.
+func (Default) ObjectRef(string, string, manifest.Set) (manifest.Ref, bool) {
 	return manifest.Ref{}, false
 }
+
+// Rights adds none.
+func (Default) Rights(_ probe.Target, _, _ *kube.Needs) {}

@@ -33,6 +33,33 @@ func currentRevision(ctx context.Context, c *kube.Client, of helm.Release) (*rel
 	return helm.Stored(c, of, revisions[max(deployed, 0)].Number)
 }
 
+// Release returns what one Helm release runs, or nil. Reveal is as for Existing.
+func Release(ctx context.Context, c *kube.Client, a Addon, of helm.Release, reveal bool) (*Found, error) {
+	stored, err := currentRevision(ctx, c, of)
+	if stored == nil {
+		return nil, err
+	}
+	objects, err := manifest.Parse(stored.Manifest)
+	if err != nil {
+		return nil, fmt.Errorf("the manifest of release %s: %w", stored.Name, err)
+	}
+	live, err := c.Read(ctx, objects, of.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	found, s := &Found{Release: of}, newSuggestion(a)
+	for _, object := range objects {
+		if one := live[object.Ref]; one != nil && !of.Lost(one) {
+			found.Objects = append(found.Objects, one)
+		}
+	}
+	if err := suggestRelease(stored, s); err != nil {
+		return nil, err
+	}
+	found.Suggested, err = s.text(reveal)
+	return found, err
+}
+
 // DeployedRelease is the current revision of somebody else's release.
 type DeployedRelease struct {
 	// Values include the chart's defaults.
@@ -41,7 +68,7 @@ type DeployedRelease struct {
 }
 
 func suggestRelease(stored *release.Release, s *Suggestion) error {
-	if name := stored.Chart.Name(); name != s.kind.Chart {
+	if name := stored.Chart.Name(); s.kind.IsBuiltIn() && name != s.kind.Chart {
 		s.LeaveAlone(fmt.Sprintf("This is part of a release of the chart %q, which the chart %s would replace whole.", name, s.kind.Chart))
 		return nil
 	}

@@ -6,15 +6,18 @@ package chart
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"slices"
+	"maps"
 	"sync"
 
 	helm "helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 
+	"fleet/internal/manifest"
 	"fleet/internal/memo"
+	"fleet/internal/values"
 )
 
 // Chart is a loaded chart with its dependencies. It is safe for concurrent use,
@@ -26,13 +29,12 @@ type Chart struct {
 	Digest string
 	// Locked tells whether fleet.lock names the chart's version and digest.
 	Locked bool
-	// Defaults are the chart's own values.yaml.
+	// Defaults are the chart's values.yaml, over those of its subcharts.
 	Defaults map[string]any
 
 	loaded             *helm.Chart
 	archive            func() ([]byte, error)
-	usesAPIVersions    func() bool
-	usesTpl            func() bool
+	words              func() map[string]bool
 	assumedKubeVersion func() string
 	// compressed is about how much of Helm's record the chart itself takes.
 	compressed func() int
@@ -54,12 +56,11 @@ func newChart(loaded *helm.Chart, digest string, archive func() ([]byte, error))
 		Version:    loaded.Metadata.Version,
 		AppVersion: loaded.AppVersion(),
 		Digest:     digest,
-		Defaults:   loaded.Values,
+		Defaults:   defaultsOf(loaded),
 
 		loaded:             loaded,
 		archive:            archive,
-		usesAPIVersions:    sync.OnceValue(func() bool { return mentions(loaded, []byte(".APIVersions")) }),
-		usesTpl:            sync.OnceValue(func() bool { return mentions(loaded, []byte("tpl")) }),
+		words:              sync.OnceValue(func() map[string]bool { return wordsOf(loaded) }),
 		assumedKubeVersion: sync.OnceValue(func() string { return assumedKubeVersion(loaded.Metadata.KubeVersion) }),
 		compressed:         sync.OnceValue(func() int { return hastySize(encode(loaded)) }),
 		schemas:            newSchemas(),
@@ -84,11 +85,42 @@ func fromLoaded(loaded *helm.Chart) *Chart {
 
 // UsesAPIVersions tells whether the templates ask which APIs a cluster serves.
 // If they don't, a render needs no discovery.
-func (c *Chart) UsesAPIVersions() bool { return c.usesAPIVersions() }
+func (c *Chart) UsesAPIVersions() bool { return c.Mentions("APIVersions") }
 
-func mentions(chart *helm.Chart, text []byte) bool {
-	return slices.ContainsFunc(chart.Templates, func(f *helm.File) bool { return bytes.Contains(f.Data, text) }) ||
-		slices.ContainsFunc(chart.Dependencies(), func(sub *helm.Chart) bool { return mentions(sub, text) })
+// defaultsOf has each subchart's defaults under its name or its aliases, whether or not it is switched on.
+func defaultsOf(chart *helm.Chart) map[string]any {
+	if len(chart.Dependencies()) == 0 {
+		return chart.Values
+	}
+	defaults := map[string]any{}
+	maps.Copy(defaults, chart.Values)
+	for _, sub := range chart.Dependencies() {
+		var names []string
+		for _, dependency := range chart.Metadata.Dependencies {
+			if dependency.Name == sub.Name() {
+				names = append(names, cmp.Or(dependency.Alias, dependency.Name))
+			}
+		}
+		if names == nil {
+			names = []string{sub.Name()}
+		}
+		for _, name := range names {
+			own, _ := defaults[name].(map[string]any)
+			defaults[name] = values.Merge(values.FromAny(defaultsOf(sub), values.ChartDefault), values.FromAny(own, values.ChartDefault)).Any()
+		}
+	}
+	return defaults
+}
+
+// CRDs returns what the crds/ folders of the chart and of all its subcharts hold. A render reports a file that doesn't parse.
+func (c *Chart) CRDs() manifest.Set {
+	crds, _ := crdsOf(c.loaded)
+	return crds
+}
+
+// ForValues is what it takes to finish the values for the chart.
+func (c *Chart) ForValues() values.Chart {
+	return values.Chart{Version: c.Version, Defaults: c.Defaults, Mentions: c.Mentions}
 }
 
 func digestOf(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }

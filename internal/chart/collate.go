@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"helm.sh/helm/v3/pkg/release"
-	"helm.sh/helm/v3/pkg/releaseutil"
 
 	"fleet/internal/manifest"
 )
@@ -30,7 +29,7 @@ func collate(outputs map[string]string) (*Rendered, error) {
 			continue
 		}
 		for _, text := range splitDocuments(outputs[template]) {
-			objects, err := manifest.Parse(text)
+			objects, err := manifest.Documents(text)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", template, err)
 			}
@@ -49,14 +48,20 @@ func collate(outputs map[string]string) (*Rendered, error) {
 	text.Grow(size)
 	for _, document := range documents {
 		if document.object != nil {
-			rendered.templates[document.object.Ref] = document.template
+			items, err := document.object.Items()
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", document.template, err)
+			}
+			for _, item := range items {
+				rendered.templates[item.Ref] = document.template
+			}
 			if events, isHook := document.object.Annotations[release.HookAnnotation]; isHook {
 				if areHookEvents(events) {
-					rendered.Hooks = append(rendered.Hooks, document.object)
+					rendered.Hooks = append(rendered.Hooks, items...)
 				}
 				continue
 			}
-			rendered.Objects = append(rendered.Objects, document.object)
+			rendered.Objects = append(rendered.Objects, items...)
 		}
 		for _, part := range []string{sourceLine, document.template, "\n", document.text, "\n"} {
 			text.WriteString(part)
@@ -93,13 +98,7 @@ func splitDocuments(text string) []string {
 
 // compareKinds is Helm's install order, followed by unknown kinds by name.
 func compareKinds(a, b string) int {
-	rank := func(kind string) int {
-		if i := slices.Index(releaseutil.InstallOrder, kind); i >= 0 {
-			return i
-		}
-		return len(releaseutil.InstallOrder)
-	}
-	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
+	return cmp.Or(manifest.Rank(a)-manifest.Rank(b), cmp.Compare(a, b))
 }
 
 // areHookEvents is false for a hook that Helm drops because it names an unknown event.

@@ -35,6 +35,12 @@ type Release struct {
 	KubeVersion string
 	// APIVersions are those that the cluster serves, or nil for Helm's default set.
 	APIVersions []string
+	// Upgrades is the number of the revision that this one follows, or 0 for an install.
+	Upgrades int
+	// Lookup answers the templates' lookups. Without it they find nothing.
+	Lookup Lookup `json:"-"`
+	// Twin asks for a second render, at another time. What differs from the first is what the chart makes up.
+	Twin bool
 	// PostRender is a program that reads the manifest and writes the one to use.
 	PostRender string
 	// Lint fails the render on what `helm lint` calls an error.
@@ -59,19 +65,30 @@ type Rendered struct {
 	recordExcess func() int
 }
 
-// Render gives what Helm would install, and contacts no cluster.
+// Render gives what Helm would install. It contacts no cluster, but by way of the release's Lookup.
 func (c *Chart) Render(ctx context.Context, release Release) (*Rendered, error) {
 	inputs, err := json.Marshal(release)
 	if err != nil {
 		return nil, fmt.Errorf("chart %s %s: values: %w", c.Name, c.Version, err)
 	}
-	return share(ctx, c.rendered, sha256.Sum256(inputs), func() (*Rendered, error) {
+	render := func() (*Rendered, error) {
 		rendered, err := c.render(ctx, release)
 		if err != nil {
 			return nil, fmt.Errorf("chart %s %s: %w", c.Name, c.Version, err)
 		}
 		return rendered, nil
-	})
+	}
+	if release.Lookup != nil {
+		return render()
+	}
+	return share(ctx, c.rendered, sha256.Sum256(inputs), render)
+}
+
+func (r Release) run(chart *helm.Chart, scope chartutil.Values) (map[string]string, error) {
+	if r.Lookup == nil {
+		return engine.Render(chart, scope)
+	}
+	return engine.RenderWithClientProvider(chart, scope, r.Lookup)
 }
 
 // render follows Helm's install action, less the steps that are slow and the same each time.
@@ -93,7 +110,7 @@ func (c *Chart) render(ctx context.Context, release Release) (*Rendered, error) 
 	if err := c.schemas.check(chart, scope["Values"].(chartutil.Values)); err != nil {
 		return nil, err
 	}
-	outputs, err := engine.Render(chart, scope)
+	outputs, err := release.run(chart, scope)
 	if err != nil {
 		return nil, c.blameUnset(release, err)
 	}
@@ -129,7 +146,13 @@ func (c *Chart) prepare(release Release, values map[string]any) (*helm.Chart, ch
 	if err != nil {
 		return nil, nil, err
 	}
-	options := chartutil.ReleaseOptions{Name: release.Name, Namespace: release.Namespace, Revision: 1, IsInstall: true}
+	if release.Twin {
+		moveClock(chart)
+		values = eachText(values, later)
+	}
+	options := chartutil.ReleaseOptions{
+		Name: release.Name, Namespace: release.Namespace, Revision: release.Upgrades + 1, IsInstall: release.Upgrades == 0, IsUpgrade: release.Upgrades > 0,
+	}
 	scope, err := chartutil.ToRenderValuesWithSchemaValidation(chart, values, options, capabilities, true)
 	return chart, scope, err
 }

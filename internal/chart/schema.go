@@ -2,6 +2,7 @@ package chart
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,6 +15,8 @@ import (
 	helm "helm.sh/helm/v3/pkg/chart"
 
 	"fleet/internal/memo"
+	"fleet/internal/secret"
+	plainvalues "fleet/internal/values"
 )
 
 // schemas holds the values.schema.json of a chart and of its subcharts, each
@@ -24,18 +27,45 @@ type schemas struct {
 
 func newSchemas() schemas { return schemas{memo.New[*byte, *jsonschema.Schema](0)} }
 
+// SchemaError lists the values that a chart's schema refuses.
+type SchemaError struct{ Faults []Fault }
+
+// Fault is one of them.
+type Fault struct {
+	// Path leads to the value, with a list's index in decimal.
+	Path []string
+	// Text names the value, and never quotes a string, which may be a secret.
+	Text string
+}
+
+func (e *SchemaError) Error() string {
+	texts := make([]string, len(e.Faults))
+	for i, fault := range e.Faults {
+		texts[i] = fault.Text
+	}
+	return "the values don't fit the chart's schema: " + strings.Join(texts, "; ")
+}
+
 // check validates coalesced values as Helm does.
 func (s schemas) check(chart *helm.Chart, values map[string]any) error {
 	faults, err := s.faults(chart, values, nil)
-	if err != nil || len(faults) == 0 {
+	if err != nil {
 		return err
 	}
-	slices.Sort(faults)
-	return fmt.Errorf("the values don't fit the chart's schema: %s", strings.Join(slices.Compact(faults), "; "))
+	// A placeholder says nothing of the secret that it stands for.
+	faults = slices.DeleteFunc(faults, func(fault Fault) bool {
+		text, _ := plainvalues.At(values, fault.Path).(string)
+		return secret.HasPlaceholder(text)
+	})
+	if len(faults) == 0 {
+		return nil
+	}
+	slices.SortFunc(faults, func(a, b Fault) int { return cmp.Compare(a.Text, b.Text) })
+	return &SchemaError{slices.CompactFunc(faults, func(a, b Fault) bool { return a.Text == b.Text })}
 }
 
-func (s schemas) faults(chart *helm.Chart, values map[string]any, at []string) ([]string, error) {
-	var faults []string
+func (s schemas) faults(chart *helm.Chart, values map[string]any, at []string) ([]Fault, error) {
+	var faults []Fault
 	if len(chart.Schema) > 0 {
 		schema, err := s.compiled.Get(&chart.Schema[0], func() (*jsonschema.Schema, error) { return compileSchema(chart.Schema) })
 		if err != nil {
@@ -58,30 +88,32 @@ func (s schemas) faults(chart *helm.Chart, values map[string]any, at []string) (
 	return faults, nil
 }
 
-// describe gives a line for each cause. It never quotes a string, which may be a secret.
-func describe(invalid *jsonschema.ValidationError, at []string) []string {
+func describe(invalid *jsonschema.ValidationError, at []string) []Fault {
 	if len(invalid.Causes) > 0 {
-		var faults []string
+		var faults []Fault
 		for _, cause := range invalid.Causes {
 			faults = append(faults, describe(cause, at)...)
 		}
 		return faults
 	}
 	var fault string
+	var unknown []string
 	switch cause := invalid.ErrorKind.(type) {
 	case *kind.Pattern:
 		fault = "must match " + cause.Want
 	case *kind.Format:
 		fault = "must be a valid " + cause.Want
 	case *kind.AdditionalProperties:
-		fault = "the chart has no value named " + strings.Join(slices.Sorted(slices.Values(cause.Properties)), ", ")
+		unknown = slices.Sorted(slices.Values(cause.Properties))
+		fault = "the chart has no value named " + strings.Join(unknown, ", ")
 	default:
 		fault = cause.LocalizedString(message.NewPrinter(language.English))
 	}
-	if path := slices.Concat(at, invalid.InstanceLocation); len(path) > 0 {
+	path := slices.Concat(at, invalid.InstanceLocation)
+	if len(path) > 0 {
 		fault = strings.Join(path, ".") + ": " + fault
 	}
-	return []string{fault}
+	return []Fault{{append(path, unknown[:min(len(unknown), 1)]...), fault}}
 }
 
 func compileSchema(text []byte) (*jsonschema.Schema, error) {

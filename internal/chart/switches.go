@@ -7,9 +7,10 @@ import (
 	"strings"
 
 	helm "helm.sh/helm/v3/pkg/chart"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleet/internal/manifest"
+
+	plainvalues "fleet/internal/values"
 )
 
 var (
@@ -41,7 +42,7 @@ func switchIn(chart *helm.Chart, scope []string, template string, values map[str
 			for _, match := range valuePattern.FindAllStringSubmatch(branch, -1) {
 				own := strings.Split(match[1], ".")
 				full := childPath(scope, own...)
-				if value := valueAt(values, full); value != nil && !reflect.DeepEqual(value, valueAt(chart.Values, own)) {
+				if value := plainvalues.At(values, full); value != nil && !reflect.DeepEqual(value, plainvalues.At(chart.Values, own)) {
 					return full
 				}
 			}
@@ -53,12 +54,6 @@ func switchIn(chart *helm.Chart, scope []string, template string, values map[str
 		}
 	}
 	return nil
-}
-
-// valueAt returns nil for a value that is null or absent.
-func valueAt(values map[string]any, path []string) any {
-	value, _, _ := unstructured.NestedFieldNoCopy(values, path...)
-	return value
 }
 
 func childPath(path []string, steps ...string) []string {

@@ -9,7 +9,8 @@ import (
 	"strings"
 
 	helm "helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/engine"
+
+	plainvalues "fleet/internal/values"
 )
 
 // Unset is a .Values path that has no value, in one of the release's own strings that
@@ -66,7 +67,7 @@ var sprungPattern = regexp.MustCompile(`^execution error at \(.*\): unset-value-
 // branches run: it sets a trap before each doubtful use of a value, and renders again.
 // A release with no doubtful use, which is nearly every one, costs no render.
 func (c *Chart) findUnset(release Release) (found []Unset) {
-	if !c.usesTpl() || !holdsTemplate(release.Values) {
+	if !c.Mentions("tpl") || !holdsTemplate(release.Values) {
 		return nil
 	}
 	for len(found) < maxUnset {
@@ -84,7 +85,7 @@ func (c *Chart) findUnset(release Release) (found []Unset) {
 		}
 		chart, scope, err := c.prepare(release, values)
 		if err == nil {
-			_, err = engine.Render(chart, scope)
+			_, err = release.run(chart, scope)
 		}
 		sprung, ok := t.sprung(err)
 		if !ok {
@@ -154,7 +155,7 @@ func (t *trapper) trapped(text string, at []string) string {
 	copied := 0
 	for _, use := range printedValues(text) {
 		reported := slices.ContainsFunc(t.found, func(u Unset) bool { return slices.Equal(u.In, at) && slices.Equal(u.Path, use.path) })
-		if reported || !inSubchart && valueAt(t.known, use.path) != nil {
+		if reported || !inSubchart && plainvalues.At(t.known, use.path) != nil {
 			continue
 		}
 		trapped.WriteString(text[copied:use.action])

@@ -16,6 +16,12 @@ import (
 var repositories = map[string]string{
 	"coredns":      "https://coredns.github.io/helm",
 	"cert-manager": "https://charts.jetstack.io",
+
+	"external-dns":          "https://kubernetes-sigs.github.io/external-dns",
+	"ingress-nginx":         "https://kubernetes.github.io/ingress-nginx",
+	"kube-prometheus-stack": "https://prometheus-community.github.io/helm-charts",
+	"metrics-server":        "https://kubernetes-sigs.github.io/metrics-server",
+	"trust-manager":         "https://charts.jetstack.io",
 }
 
 var located = memo.New[string, string](0)

@@ -5,23 +5,27 @@ package check
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"fleet/internal/addon/spec"
 	"fleet/internal/chart"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
 	"fleet/internal/plan"
 	"fleet/internal/platform"
+	"fleet/internal/probe"
+	"fleet/internal/secret"
 	"fleet/internal/workload"
 )
 
 // Addon is what an add-on tells this package.
 type Addon interface {
+	// Kind says which add-on it is.
+	Kind() *spec.Kind
 	// Checks lists its own checks.
 	Checks() Checks
 	// InUse says what the cluster would lose by deleting a live object of the release, or "" for nothing.
@@ -52,6 +56,8 @@ type Release struct {
 	Version, AppVersion string
 	// Objects, Hooks and CRDs, from crds/, are those that Helm would create. Beside are the objects that fleet applies itself.
 	Objects, Hooks, CRDs, Beside manifest.Set
+	// Withheld are the objects that the chart would render too, if the add-ons after it had brought their kinds already.
+	Withheld manifest.Set
 	// Rendered is the render that they came from, and Values what went into it. Both may be nil.
 	Rendered *chart.Rendered
 	Values   map[string]any
@@ -59,9 +65,20 @@ type Release struct {
 	SecretPaths func() [][]string
 	// APIVersions gives what the cluster serves, for a caller that asks only once. It may be nil.
 	APIVersions func() ([]string, error)
+	// Brings names another of the cluster's add-ons that has the CRD of a kind, and tells whether that is written first. It may be nil.
+	Brings func(kind schema.GroupVersionKind) (addon string, earlier bool)
+	// IsMirrored tells whether an image is where imageRegistry says. It may be nil.
+	IsMirrored func(image string) bool
+	// Ready is the file's probe.ready, and ReadySources has the file:line of each.
+	Ready        []probe.Condition
+	ReadySources []string
 	// Deployed is what runs now: nil on a first install, and the live objects in an adoption.
 	Deployed           manifest.Set
 	DeployedAppVersion string
+	// RunsHelm is false for a change to nothing but the objects beside the release.
+	RunsHelm bool
+	// Updates are the change's, to the objects of the release and to those of crds/ and beside it.
+	Updates []Update
 	// ServiceIPs are the recorded addresses by Service name. A Service that comes back must come back at these.
 	ServiceIPs map[string][]string
 	// Allow names the findings that are waived.
@@ -114,9 +131,10 @@ func Static(r Release) []plan.Finding {
 	v, err := NewReview(r)
 	checkSizes(v)
 	checkTemplates(v)
+	checkConditions(v)
 	if err != nil {
 		// An unresolved secret may stand where a number or a quantity will be.
-		if !slices.ContainsFunc(r.Objects, func(o *manifest.Object) bool { return !o.IsCRD() && IsUnresolved(o.Text) }) {
+		if !slices.ContainsFunc(r.Objects, func(o *manifest.Object) bool { return !o.IsCRD() && secret.HasPlaceholder(o.Text) }) {
 			v.Add(MalformedObject, nil, err.Error(), "Correct the value that renders this field.")
 		}
 		return v.Findings
@@ -134,7 +152,7 @@ func Live(ctx context.Context, c *kube.Client, r Release, kubeVersion string) ([
 		return nil, err
 	}
 	v.KubeVersion = kubeVersion
-	return v.run(ctx, append([]LiveCheck{checkKinds, checkNamespace, checkImmutable, checkDroppedCRDs}, v.checks.Live...))
+	return v.run(ctx, append([]LiveCheck{checkKinds, checkNamespace, checkAddresses, checkImmutable, checkDropped, checkHooks, checkShrinking, checkStoredVersions}, v.checks.Live...))
 }
 
 // Removal returns what uninstalling r.Deployed would take with it.
@@ -143,22 +161,16 @@ func Removal(ctx context.Context, c *kube.Client, r Release) ([]plan.Finding, er
 	if err != nil {
 		return nil, err
 	}
-	return v.run(ctx, append([]LiveCheck{checkCRDRemoval}, v.checks.Removal...))
+	return v.run(ctx, append([]LiveCheck{checkRemoval}, v.checks.Removal...))
 }
 
 // MustKeep says why a live object must not be deleted now, or "" if it may be. r.Deployed is all that the
 // release may have in the cluster, and r.Objects is what stays of it. With a nil object it tells whether the
 // add-on is in use, so that an uninstall which nobody asked for can be left undone.
 func MustKeep(ctx context.Context, c *kube.Client, r Release, live *unstructured.Unstructured) (reason string, err error) {
-	if live != nil && manifest.RefOf(live).IsCRD() && !slices.Contains(r.Allow, DeletesObjects) {
-		held, err := objectsOf(ctx, c, live)
-		switch {
-		case apierrors.IsForbidden(err):
-			return "the account may not list its objects, which would be deleted with it", nil
-		case err != nil:
-			return "", err
-		case held != "":
-			return "deleting it would delete all " + held, nil
+	if live != nil {
+		if reason, err = MustStay(ctx, c, r.Addon, live, r.Allow); reason != "" || err != nil {
+			return reason, err
 		}
 	}
 	v, err := newLiveReview(ctx, c, r)
@@ -183,6 +195,3 @@ func (v *Review) run(ctx context.Context, checks []LiveCheck) (findings []plan.F
 	}
 	return findings, nil
 }
-
-// IsUnresolved tells whether text holds a placeholder such as (secret:env:TOKEN), as it does in `fleet validate`.
-func IsUnresolved(text string) bool { return strings.Contains(text, "(secret:") }

@@ -34,7 +34,7 @@ func TestKinds(t *testing.T) {
 		"at another version":       {objects: widget("v1", ""), served: "example.com/v2/Widget", says: "serves it as example.com/v2"},
 		"from crds/":               {objects: widget("v1", ""), crds: widgetCRD},
 		"crds/ doesn't serve it":   {objects: widget("v0", ""), crds: widgetCRD, says: "example.com/v0"},
-		"crds/ is never upgraded":  {objects: widget("v1", ""), crds: widgetCRD, served: "example.com/v0/Widget", says: "serves it as"},
+		"crds/ is upgraded first":  {objects: widget("v1", ""), crds: widgetCRD, served: "example.com/v0/Widget"},
 		"beside its own CRD":       {objects: widgetCRD + "\n---\n" + widget("v1", ""), says: "add the object again"},
 		"in a List":                {objects: "{apiVersion: v1, kind: List, items: [" + widget("v1", "") + "]}", says: "Widget"},
 		"served, in a List":        {objects: "{apiVersion: v1, kind: List, items: [" + widget("v1", "") + "]}", served: "example.com/v1/Widget"},

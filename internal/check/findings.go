@@ -14,21 +14,29 @@ import (
 
 // The findings that any chart can have. Users write these names in `allow`, so none may change.
 const (
-	MalformedObject  = "malformed-object"
-	SelectorChanged  = "selector-changed"
-	ServiceIPChanged = "service-ip-changed"
-	ServiceIPTaken   = "service-ip-taken"
-	NoReplicas       = "no-replicas"
-	KindNotServed    = "kind-not-served"
-	TooLarge         = "too-large"
-	UnsetValue       = "unset-value"
-	ManagedNamespace = "managed-namespace"
-	// DeletesObjects says that a CRD would be deleted while it has objects.
-	DeletesObjects = "deletes-certificates"
+	MalformedObject    = "malformed-object"
+	SelectorChanged    = "selector-changed"
+	ServiceIPChanged   = "service-ip-changed"
+	ServiceIPTaken     = "service-ip-taken"
+	NoReplicas         = "no-replicas"
+	KindNotServed      = "kind-not-served"
+	TooLarge           = "too-large"
+	UnsetValue         = "unset-value"
+	ManagedNamespace   = "managed-namespace"
+	ImmutableField     = "immutable-field"
+	DropsStoredVersion = "drops-stored-version"
+	UnmirroredImage    = "unmirrored-image"
+	NothingToProbe     = "nothing-to-probe"
+	DeletesVolume      = "deletes-volume"
+	DeletesNamespace   = "deletes-namespace"
+	// DeletesObjects says that a CRD would be deleted while it has objects. The built-in add-ons call that DeletesCertificates.
+	DeletesObjects      = "deletes-objects"
+	DeletesCertificates = "deletes-certificates"
 )
 
 var common = []string{
-	MalformedObject, SelectorChanged, ServiceIPChanged, ServiceIPTaken, NoReplicas, KindNotServed, TooLarge, UnsetValue, ManagedNamespace, DeletesObjects,
+	MalformedObject, SelectorChanged, ServiceIPChanged, ServiceIPTaken, NoReplicas, KindNotServed, TooLarge, UnsetValue, ManagedNamespace,
+	ImmutableField, DropsStoredVersion, UnmirroredImage, NothingToProbe, DeletesVolume, DeletesNamespace, DeletesObjects, DeletesCertificates,
 }
 
 // Severities returns every finding that these add-ons can have, by name.

@@ -3,16 +3,13 @@ package check
 import (
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v3/pkg/release"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"fleet/internal/kube"
 	"fleet/internal/manifest"
 )
 
@@ -20,7 +17,7 @@ import (
 type apis []string
 
 func (a apis) has(kind schema.GroupVersionKind) bool {
-	return slices.Contains(a, path.Join(kind.Group, kind.Version, kind.Kind))
+	return slices.Contains(a, kube.APIOf(kind))
 }
 
 // versionsOf returns the API versions at which a kind is served.
@@ -34,22 +31,6 @@ func (a apis) versionsOf(kind schema.GroupKind) (versions []string) {
 	return versions
 }
 
-// definedBy returns the kinds that the CRDs among objects define.
-func definedBy(objects manifest.Set) (defined apis) {
-	for _, object := range objects {
-		var crd apiextensionsv1.CustomResourceDefinition
-		if !object.IsCRD() || object.Into(&crd) != nil {
-			continue
-		}
-		for _, version := range crd.Spec.Versions {
-			if version.Served {
-				defined = append(defined, path.Join(crd.Spec.Group, version.Name, crd.Spec.Names.Kind))
-			}
-		}
-	}
-	return defined
-}
-
 // checkKinds finds the objects that the cluster would have no API for when Helm comes to them.
 func checkKinds(_ context.Context, v *Review) error {
 	served, err := v.Platform.APIVersions()
@@ -60,79 +41,80 @@ func checkKinds(_ context.Context, v *Review) error {
 		return err
 	}
 	// Helm looks up every kind of the manifest before it creates any of it, or runs a hook.
-	for _, object := range slices.Concat(v.CRDs, v.Objects) {
+	for _, object := range slices.Concat(v.CRDs, v.Objects, v.Withheld) {
 		v.checkKind(object, served, nil)
 	}
-	for _, hook := range v.Hooks {
-		if runs, first := v.runs(hook); runs && first {
+	for _, hook := range v.Hooks.Running(v.operation(), "rollback", "delete") {
+		if slices.Contains(hook.Events(), "pre-"+v.operation()) {
 			v.checkKind(hook, served, v.Hooks)
-		} else if runs {
+		} else {
 			v.checkKind(hook, served, slices.Concat(v.Hooks, v.Objects))
 		}
+	}
+	for _, object := range v.Beside {
+		v.checkKind(object, served, slices.Concat(v.Hooks, v.Objects, v.Beside))
 	}
 	return nil
 }
 
-// runs tells whether the change, or the undoing of it, runs a hook, and whether that is before the manifest is applied.
-func (v *Review) runs(hook *manifest.Object) (runs, first bool) {
-	action := "install"
-	if v.Deployed != nil {
-		action = "upgrade"
+// operation is what Helm does for the change.
+func (v *Review) operation() string {
+	if v.Deployed == nil {
+		return "install"
 	}
-	for event := range strings.SplitSeq(strings.ToLower(hook.Annotations[release.HookAnnotation]), ",") {
-		when, of, _ := strings.Cut(strings.TrimSpace(event), "-")
-		runs = runs || of == action || of == "rollback" || of == "delete"
-		first = first || of == action && when == "pre"
-	}
-	return runs, first
+	return "upgrade"
 }
 
 // checkKind takes, as earlier, the release's objects that Helm creates before it looks this one up.
 func (v *Review) checkKind(object *manifest.Object, served apis, earlier manifest.Set) {
-	for _, kind := range kindsIn(object) {
-		if served.has(kind) {
-			continue
-		}
-		// A CRD in crds/ is created first, but only where the cluster has none of that name.
-		others := served.versionsOf(kind.GroupKind())
-		if len(others) == 0 && definedBy(v.CRDs).has(kind) || definedBy(earlier).has(kind) {
-			continue
-		}
-		var behind []string
-		if v.Rendered != nil {
-			behind = v.Rendered.Switch(object.Ref)
-		}
-		without := "leave the object out"
-		if behind != nil {
-			without += " by undoing " + strings.Join(behind, ".")
-		}
-		cause := fmt.Sprintf("the cluster doesn't serve the kind %s of %s, which %s needs", kind.Kind, kind.GroupVersion(), object)
-		fix := "Install the CRD or the API that serves it first, or " + without + "."
-		switch {
-		case definedBy(slices.Concat(v.Objects, v.Hooks)).has(kind):
-			cause += "; the release has its CRD, but Helm looks up the kind before it creates that"
-			fix = "First " + without + " and run `fleet up`, which installs the CRD. Then add the object again."
-		case len(others) > 0:
-			fix = fmt.Sprintf("The cluster serves it as %s. Use a chart that renders that, upgrade the API, or %s.", strings.Join(others, " and "), without)
-		}
-		v.addAt(KindNotServed, behind, cause, fix)
+	kind := object.GVK()
+	if served.has(kind) || v.CRDs.Serves(kind) || earlier.Serves(kind) {
+		return
 	}
-}
-
-// kindsIn returns an object's kind, or for a List, which Helm unpacks, those of its items.
-func kindsIn(object *manifest.Object) []schema.GroupVersionKind {
-	if strings.HasSuffix(object.Kind, "List") {
-		content, _ := object.Content() // only a CRD is left to decode by now
-		if list, err := (&unstructured.Unstructured{Object: content}).ToList(); err == nil {
-			var kinds []schema.GroupVersionKind
-			for _, item := range list.Items {
-				kinds = append(kinds, item.GroupVersionKind())
-			}
-			return kinds
+	var bringer string
+	if v.Brings != nil {
+		var inTime bool
+		if bringer, inTime = v.Brings(kind); inTime {
+			return
 		}
 	}
-	return []schema.GroupVersionKind{object.GVK()}
+	others := served.versionsOf(kind.GroupKind())
+	var behind []string
+	if v.Rendered != nil {
+		behind = v.Rendered.Switch(object.Ref)
+	}
+	without := "leave the object out"
+	if behind != nil {
+		without += " by undoing " + strings.Join(behind, ".")
+	}
+	cause := fmt.Sprintf("the cluster doesn't serve the kind %s of %s, which %s needs", kind.Kind, kind.GroupVersion(), object)
+	fix := "Install the CRD or the API that serves it first, or " + without + "."
+	switch {
+	case bringer != "":
+		cause += "; the add-on " + bringer + " brings it, but comes later"
+		fix = "Give " + v.Addon.Kind().Key + " `needs: [" + bringer + "]`, or " + without + "."
+	case v.Beside.Serves(kind):
+		cause += "; its CRD is among the add-on's objects, which are written after the release"
+		fix = "Move the CRD to an add-on that this one needs."
+	case slices.Concat(v.Objects, v.Hooks).Serves(kind):
+		cause += "; the release has its CRD, but Helm looks up the kind before it creates that"
+		fix = "First " + without + " and run `fleet up`, which installs the CRD. Then add the object again."
+	case len(others) > 0:
+		fix = fmt.Sprintf("The cluster serves it as %s. Use a chart that renders that, upgrade the API, or %s.", strings.Join(others, " and "), without)
+	case slices.Contains(v.Beside, object):
+		fix += " If the add-on's own pods create that CRD, allow this finding, and fleet waits for it."
+	}
+	v.addAt(KindNotServed, behind, cause, fix)
 }
 
-// DefinedAPIs returns the kinds that the release's own CRDs define, as in example.com/v1/Widget.
-func (r Release) DefinedAPIs() []string { return definedBy(slices.Concat(r.CRDs, r.Objects, r.Hooks)) }
+// WillServe tells whether the release's own CRDs, or those of an add-on that is written before it, define a kind.
+func (r Release) WillServe(kind schema.GroupVersionKind) bool {
+	if slices.Concat(r.CRDs, r.Objects, r.Hooks).Serves(kind) {
+		return true
+	}
+	if r.Brings == nil {
+		return false
+	}
+	_, earlier := r.Brings(kind)
+	return earlier
+}

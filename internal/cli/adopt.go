@@ -16,7 +16,7 @@ func (a *app) adoptCommand() *cobra.Command {
 	var dryRun bool
 	command := &cobra.Command{
 		Use:   "adopt",
-		Short: "Take over a CoreDNS or cert-manager that already runs",
+		Short: "Take over an add-on that already runs",
 		Long: `Take over a Helm release or plain objects that already run, with no downtime.
 
 Start with --dry-run: it shows what would change, and the settings that would keep things as they are.`,

@@ -13,7 +13,7 @@ func (a *app) completeFlags(root *cobra.Command) {
 	for flag, complete := range map[string]cobra.CompletionFunc{
 		"env":     a.fromFile(environmentNames),
 		"cluster": a.fromFile(clusterNames),
-		"addon":   cobra.FixedCompletions(a.addons.Kinds().Keys(), cobra.ShellCompDirectiveNoFileComp),
+		"addon":   a.completeAddon,
 		"output":  cobra.FixedCompletions(report.Formats(), cobra.ShellCompDirectiveNoFileComp),
 	} {
 		_ = root.RegisterFlagCompletionFunc(flag, complete) // fails only for a flag that doesn't exist
@@ -32,13 +32,21 @@ func (a *app) fromFile(names func(*config.Fleet) []string) cobra.CompletionFunc 
 	}
 }
 
+func (a *app) completeAddon(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	keys, directive := a.fromFile(func(fleet *config.Fleet) []string { return fleet.Addons.Keys() })(command, args, typed)
+	if keys == nil {
+		keys = a.kinds.Keys()
+	}
+	return keys, directive
+}
+
 // completeClusterAndAddon completes the arguments CLUSTER ADDON.
 func (a *app) completeClusterAndAddon(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	switch len(args) {
 	case 0:
 		return a.fromFile(clusterNames)(command, args, typed)
 	case 1:
-		return a.addons.Kinds().Keys(), cobra.ShellCompDirectiveNoFileComp
+		return a.completeAddon(command, args, typed)
 	}
 	return nil, cobra.ShellCompDirectiveNoFileComp
 }

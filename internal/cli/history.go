@@ -23,7 +23,7 @@ func (a *app) historyCommand() *cobra.Command {
 		choose: func(_ context.Context, p *project) ([]*config.Cluster, error) {
 			return p.Select(config.Selection{Clusters: command.Flags().Args()})
 		},
-		do: history,
+		do: history, former: true,
 	})
 }
 

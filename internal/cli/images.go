@@ -31,6 +31,11 @@ where imageRegistry moves it, its destination. It contacts no cluster and resolv
 			if err != nil {
 				return err
 			}
+			for _, image := range images {
+				if image.Unmirrored {
+					a.say("warning: imageRegistry doesn't reach %s; `fleet validate` says where it is", image.Source)
+				}
+			}
 			return show(a, images, func() error {
 				var lines strings.Builder
 				for _, image := range images {

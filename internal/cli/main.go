@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"fleet/internal/addon"
+	"fleet/internal/addon/spec"
 	"fleet/internal/config"
 	"fleet/internal/report"
 	"fleet/internal/scratch"
@@ -39,7 +40,9 @@ func (e exit) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 
 // app is one invocation.
 type app struct {
-	addons   addon.List
+	addons addon.List
+	// kinds are the built-in add-ons until the file is loaded, and then the file's, in the order in which reports list them.
+	kinds    spec.Kinds
 	in       *os.File
 	out, err *os.File
 	flags    shared
@@ -60,7 +63,7 @@ type app struct {
 
 // Main runs one command for these add-ons, and returns its exit code.
 func Main(addons addon.List, args []string, in, out, errOut *os.File) int {
-	a := &app{addons: addons, in: in, out: out, err: errOut, secrets: secret.NewResolver(), umask: syscall.Umask(privateUmask)}
+	a := &app{addons: addons, kinds: addons.Kinds(), in: in, out: out, err: errOut, secrets: secret.NewResolver(), umask: syscall.Umask(privateUmask)}
 	scratch.Sweep()
 	ctx, release := a.handleSignals()
 	defer release()

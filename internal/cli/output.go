@@ -121,6 +121,6 @@ func (a *app) print(document string) error {
 
 // draw writes a report with its add-ons in the order of installation.
 func (a *app) draw(w io.Writer, result *report.Report, format report.Format, style report.Style) error {
-	style.Addons = a.addons.Kinds().Keys()
+	style.Addons = a.kinds.Keys()
 	return report.Write(w, result, format, style)
 }

@@ -31,7 +31,7 @@ func outputs(ctx context.Context, r *run) error {
 			row.Result, row.Reason = plan.ResultSkipped, "it has no stack; `fleet up` makes one"
 		}
 		for _, a := range c.Addons {
-			if status, ok := stack.Outputs[a.Kind.Key]; ok && r.flags.names(a) {
+			if status, ok := stack.Outputs[a.Kind.Key]; ok && r.flags.names(a.Kind.Key) {
 				row.Addons[a.Kind.Key] = &report.Addon{Status: &status}
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"fleet/internal/addon/spec"
 	"fleet/internal/chart"
 	"fleet/internal/config"
 	"fleet/internal/engine"
@@ -23,7 +24,16 @@ type project struct {
 	inspector *inspect.Inspector
 }
 
+// load reads the file, and holds --addon to it.
 func (a *app) load() (*project, error) {
+	p, err := a.read()
+	if err == nil {
+		_, err = a.settleAddons(false)
+	}
+	return p, err
+}
+
+func (a *app) read() (*project, error) {
 	if _, err := os.Stat(a.flags.file); errors.Is(err, os.ErrNotExist) {
 		return nil, fmt.Errorf("there is no %s; `fleet init` writes one, and --file names another", a.flags.file)
 	}
@@ -33,6 +43,12 @@ func (a *app) load() (*project, error) {
 	}
 	if err := inspect.CheckPolicies(fleet, a.addons); err != nil {
 		return nil, err
+	}
+	if a.kinds = slices.Clone(fleet.Addons); len(fleet.Clusters) > 0 {
+		place := func(kind *spec.Kind) uint { // one that the first cluster lacks comes last
+			return uint(slices.IndexFunc(fleet.Clusters[0].Addons, func(a *config.Addon) bool { return a.Kind == kind }))
+		}
+		slices.SortStableFunc(a.kinds, func(a, b *spec.Kind) int { return cmp.Compare(place(a), place(b)) })
 	}
 	charts, err := chart.NewStore(fleet.Dir)
 	return &project{fleet, &inspect.Inspector{Addons: a.addons, Charts: charts, Secrets: a.secrets}}, err
@@ -76,11 +92,11 @@ func (a *app) wantedOn(ctx context.Context, args []string) (all []*inspect.Wante
 		return nil, err
 	}
 	if len(args) > 1 {
-		kind, err := a.addonNamed(args[1])
+		key, err := a.addonNamed(args[1])
 		if err != nil {
 			return nil, err
 		}
-		a.flags.addons = []string{kind.Key}
+		a.flags.addons = []string{key}
 	}
 	for _, addon := range slices.DeleteFunc(slices.Clone(clusters[0].Addons), func(addon *config.Addon) bool { return !a.flags.covers(addon) }) {
 		wanted, err := p.inspector.Want(ctx, addon)

@@ -1,18 +1,18 @@
 package cli
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 
-	"fleet/internal/inspect"
 	"fleet/internal/manifest"
-	"fleet/stacks/helmopts"
 )
 
 func (a *app) renderCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "render CLUSTER [ADDON]",
 		Short: "Print a cluster's manifests",
-		Long:  "Print a cluster's manifests, as `helm template` would, and its issuers.\nIt contacts no cluster. A secret is shown as its reference.",
+		Long:  "Print a cluster's manifests, as `helm template` would, and its objects.\nIt contacts no cluster. A secret is shown as its reference.",
 		Example: `  fleet render eu-1
   fleet render eu-1 coredns > coredns.yaml`,
 		Args:              cobra.RangeArgs(1, 2),
@@ -24,14 +24,11 @@ func (a *app) renderCommand() *cobra.Command {
 			}
 			var objects manifest.Set
 			for _, wanted := range all {
-				rendered, err := wanted.Render(command.Context(), inspect.Capabilities{})
+				rendered, err := wanted.RenderAnywhere(command.Context())
 				if err != nil {
 					return err
 				}
-				if !helmopts.On(wanted.Helm.SkipCrds) {
-					objects = append(objects, rendered.CRDs...)
-				}
-				if objects = append(objects, rendered.Objects...); !wanted.Helm.SkipsHooks() {
+				if objects = slices.Concat(objects, wanted.CRDs(rendered), rendered.Objects); !wanted.Helm.SkipsHooks() {
 					objects = append(objects, rendered.Hooks...)
 				}
 				objects = append(objects, wanted.Beside...)

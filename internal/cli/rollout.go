@@ -41,6 +41,11 @@ func (r *run) roll(ctx context.Context, o order) error {
 		return err
 	}
 	writes := o.mode == rollout.Apply
+	for finding, loss := range o.wish.Losses {
+		if loss.Accepted {
+			r.access.Losses = append(r.access.Losses, finding)
+		}
+	}
 	r.access.Depth = o.depth
 	r.access.Depth.HashKey, r.access.Depth.HashAll = r.hashKey(ctx, writes), writes && r.report.Shard != nil
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"fleet/internal/addon/spec"
 	"fleet/internal/config"
 	"fleet/internal/duration"
 	"fleet/internal/report"
@@ -32,8 +32,8 @@ type shared struct {
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "fleet",
-		Short: "Keep CoreDNS and cert-manager right on every cluster",
-		Long: `Fleet keeps CoreDNS and cert-manager right on every Kubernetes cluster in one fleet.yaml.
+		Short: "Keep CoreDNS, cert-manager and the add-ons around them right on every cluster",
+		Long: `Fleet keeps CoreDNS, cert-manager and any other Helm chart right on every Kubernetes cluster in one fleet.yaml.
 
 Each flag can also be given as a variable: --state-backend as FLEET_STATE_BACKEND.
 Commands that delete take their selection and consent from the command line only.`,
@@ -56,7 +56,7 @@ Commands that delete take their selection and consent from the command line only
 	flags.StringVarP(&f.selection.Selector, "selector", "l", "", "select clusters by label, as kubectl does")
 	flags.StringSliceVarP(&f.selection.Clusters, "cluster", "c", nil, "select these clusters")
 	flags.BoolVar(&f.all, "all", false, "select every cluster")
-	flags.StringSliceVar(&f.addons, "addon", nil, "only this add-on: "+strings.Join(a.addons.Kinds().Keys(), " or "))
+	flags.StringSliceVar(&f.addons, "addon", nil, "only these add-ons, by their keys in the file")
 	flags.StringVarP(&f.output, "output", "o", "text", "the format on stdout: "+strings.Join(report.Formats(), ", "))
 	flags.IntVar(&f.concurrency, "concurrency", 0,
 		fmt.Sprintf("clusters at a time (default %d to read, %d to change)", rollout.DefaultReaders, rollout.DefaultWriters))
@@ -69,9 +69,9 @@ Commands that delete take their selection and consent from the command line only
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Write the file:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.valuesCommand(), a.renderCommand(), a.imagesCommand(), a.chartsCommand(), a.schemaCommand()}},
+		{"Write the file:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.valuesCommand(), a.renderCommand(), a.imagesCommand(), a.rbacCommand(), a.chartsCommand(), a.schemaCommand()}},
 		{"Run the fleet:", []*cobra.Command{a.previewCommand(), a.upCommand(), a.reconcileCommand(), a.statusCommand(), a.outputsCommand(), a.historyCommand(), a.reportCommand()}},
-		{"Step in:", []*cobra.Command{a.holdCommand(), a.unholdCommand(), a.rollbackCommand(), a.adoptCommand(), a.exportCommand(), a.forgetCommand(), a.destroyCommand()}},
+		{"Step in:", []*cobra.Command{a.holdCommand(), a.unholdCommand(), a.rollbackCommand(), a.adoptCommand(), a.exportCommand(), a.pruneCommand(), a.forgetCommand(), a.destroyCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {
@@ -99,22 +99,34 @@ func (a *app) settleFlags(command *cobra.Command) error {
 	if a.flags.concurrency < 0 || a.flags.timeout < 0 {
 		problems = append(problems, errors.New("--concurrency and --timeout can't be negative"))
 	}
-	for i, name := range a.flags.addons {
-		kind, err := a.addonNamed(name)
-		if problems = append(problems, err); err == nil {
-			a.flags.addons[i] = kind.Key
-		}
-	}
 	_, err := report.ParseFormat(a.flags.output)
 	return errors.Join(append(problems, err)...)
 }
 
-func (a *app) addonNamed(name string) (*spec.Kind, error) {
-	kind, ok := a.addons.Kinds().Named(name)
-	if !ok {
-		return nil, fmt.Errorf("there is no add-on %q; use %s", name, strings.Join(a.addons.Kinds().Keys(), " or "))
+// settleAddons turns the names that --addon gives into keys. With former, it lets through one that
+// the file doesn't have and a cluster may, and returns the error for the case that none does.
+func (a *app) settleAddons(former bool) (unknown map[string]error, err error) {
+	unknown = map[string]error{}
+	for i, name := range a.flags.addons {
+		key, err := a.addonNamed(name)
+		if err != nil && !former {
+			return nil, err
+		}
+		if a.flags.addons[i] = cmp.Or(key, name); err != nil {
+			unknown[name] = err
+		}
 	}
-	return kind, nil
+	return unknown, nil
+}
+
+func (a *app) addonNamed(name string) (key string, err error) {
+	if kind, ok := a.kinds.Named(name); ok {
+		return kind.Key, nil
+	}
+	if nearest := config.Nearest(name, a.kinds.Keys()); nearest != "" {
+		return "", fmt.Errorf("there is no add-on %q; did you mean %q?", name, nearest)
+	}
+	return "", fmt.Errorf("there is no add-on %q; use %s", name, strings.Join(a.kinds.Keys(), " or "))
 }
 
 // narrowed tells whether the user has said which clusters are meant.
@@ -123,13 +135,11 @@ func (f *shared) narrowed() bool {
 }
 
 func (f *shared) covers(a *config.Addon) bool {
-	return a.Enabled && f.names(a)
+	return a.Enabled && f.names(a.Kind.Key)
 }
 
 // names tells whether --addon leaves an add-on in.
-func (f *shared) names(a *config.Addon) bool {
-	return len(f.addons) == 0 || slices.Contains(f.addons, a.Kind.Key)
-}
+func (f *shared) names(key string) bool { return len(f.addons) == 0 || slices.Contains(f.addons, key) }
 
 // parent makes a misspelt subcommand an error, where Cobra would print the help and succeed.
 func parent(command *cobra.Command) *cobra.Command {

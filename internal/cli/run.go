@@ -35,6 +35,8 @@ type job struct {
 	writes bool
 	// stateless jobs don't open the backend.
 	stateless bool
+	// former lets --addon name an add-on that has left the file.
+	former bool
 	// ask says whether, and how firmly, the user must confirm.
 	ask asking
 
@@ -75,6 +77,8 @@ type run struct {
 	// confirm asks the user about a report of what is pending. It is nil to go ahead unasked.
 	confirm func(*report.Report) bool
 
+	// unknown has, for each name of --addon that the file doesn't have, the error for the case that no cluster does.
+	unknown map[string]error
 	// report is there however the run ends.
 	report *report.Report
 	// mu guards the report's warnings.
@@ -92,6 +96,11 @@ func (a *app) runJob(command *cobra.Command, j *job) error {
 	err := r.setUp(command.Context(), j)
 	if err == nil {
 		err = j.do(command.Context(), r)
+	}
+	for name, unknown := range r.unknown {
+		if err == nil && !result.Failed() && !slices.ContainsFunc(result.Clusters, func(c report.Cluster) bool { return c.Addons[name] != nil }) {
+			err = unknown
+		}
 	}
 	a.hideProgress()
 
@@ -118,7 +127,10 @@ func (r *run) setUp(ctx context.Context, j *job) (err error) {
 	if r.report.Shard, err = parseShard(j.shard); err != nil {
 		return err
 	}
-	if r.project, err = r.load(); err != nil {
+	if r.project, err = r.read(); err != nil {
+		return err
+	}
+	if r.unknown, err = r.settleAddons(j.former); err != nil {
 		return err
 	}
 	r.report.Fleet, r.report.Delegate, r.report.Warnings = r.Name, j.delegate, slices.Clone(r.Warnings)
@@ -141,7 +153,7 @@ func (r *run) setUp(ctx context.Context, j *job) (err error) {
 	}
 	r.access = &cluster.Access{
 		Fleet: r.Fleet, Inspector: r.inspector, Connector: kube.NewConnector(r.secrets), Timeout: r.flags.timeout, LogDir: j.logDir,
-		Author: sync.OnceValue(func() record.Audit { return author(ctx, r.Dir) }), Say: r.Step, Warn: r.warn,
+		Author: sync.OnceValue(func() record.Audit { return author(ctx, r.Dir) }), Say: r.Step, Warn: r.warn, Selects: r.flags.names,
 	}
 	if !j.stateless {
 		r.access.Engine, err = r.openEngine(ctx, r.project)
@@ -162,7 +174,7 @@ func (r *run) warn(warning string) {
 
 // addons are those that the run may use a cluster's credentials for, disabled ones too.
 func (r *run) addons(c *config.Cluster) []*config.Addon {
-	return slices.DeleteFunc(slices.Clone(c.Addons), func(a *config.Addon) bool { return !r.flags.names(a) || a.OutOfScope != "" })
+	return slices.DeleteFunc(slices.Clone(c.Addons), func(a *config.Addon) bool { return !r.flags.names(a.Kind.Key) || a.OutOfScope != "" })
 }
 
 func (r *run) enabled(c *config.Cluster) []*config.Addon {

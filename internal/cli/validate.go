@@ -38,25 +38,32 @@ func validate(ctx context.Context, r *run) error {
 	}
 	r.each("validating", r.share, runtime.GOMAXPROCS(0), func(c *config.Cluster, _ *cluster.Cluster, row *report.Cluster) error {
 		var obstacles []string
+		var shares inspect.Shares
+		var failures []error
 		for _, a := range r.enabled(c) {
+			var findings []plan.Finding
+			var share inspect.Share
 			wanted, err := r.inspector.Want(ctx, a)
-			if errors.Is(err, inspect.ErrNeedsSecret) {
+			if err == nil {
+				findings, share, err = wanted.Validate(ctx)
+			}
+			switch {
+			case errors.Is(err, inspect.ErrNeedsSecret), errors.Is(err, inspect.ErrNeedsCluster):
 				row.Addons[a.Kind.Key] = &report.Addon{Skipped: err.Error()}
 				r.warn(a.Kind.Key + " was not rendered: " + err.Error())
-				continue
+			case err != nil:
+				failures = append(failures, err)
+			default:
+				shares, row.Addons[a.Kind.Key] = append(shares, share), &report.Addon{WantedVersion: wanted.Chart.Version, Findings: findings}
 			}
-			if err != nil {
-				return err
-			}
-			findings, err := wanted.Validate(ctx)
-			if err != nil {
-				return err
-			}
-			row.Addons[a.Kind.Key] = &report.Addon{WantedVersion: wanted.Chart.Version, Findings: findings}
 			if reason := plan.Obstacle(findings); reason != "" {
 				obstacles = append(obstacles, a.Kind.Key+": "+reason)
 			}
 		}
+		if len(failures) > 0 {
+			return errors.Join(failures...)
+		}
+		obstacles = append(obstacles, slices.Compact(slices.Sorted(maps.Values(shares.Clashes(nil))))...)
 		if len(obstacles) > 0 {
 			row.Result, row.Reason = plan.ResultBlocked, strings.Join(obstacles, "; ")
 		}

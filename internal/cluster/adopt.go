@@ -43,7 +43,7 @@ func (s *session) Adopt(ctx context.Context, addon string) error {
 		}
 	}
 	for _, takeover := range r.Takeover {
-		if takeover.Beside || takeover.Hook {
+		if !takeover.JoinsRelease() {
 			continue
 		}
 		marks := &unstructured.Unstructured{}

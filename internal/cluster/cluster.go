@@ -25,8 +25,10 @@ type Access struct {
 	Connector *kube.Connector
 	Engine    *engine.Engine
 	Depth     inspect.Depth
-	// Losses are the findings that a destroy has the user's consent to ignore.
+	// Losses are the findings that a destroy or a prune has the user's consent to ignore.
 	Losses []string
+	// Selects tells whether the run covers an add-on that only a cluster's record still has. It may be nil, for none.
+	Selects func(addon string) bool
 	// Previews, if set, adds the engine's own preview to each look, and bounds how many run at once.
 	Previews chan struct{}
 
@@ -111,14 +113,14 @@ func (c *Cluster) read(ctx context.Context, client *kube.Client, depth inspect.D
 	if err != nil {
 		return nil, err
 	}
-	return c.lookAt(ctx, client, stack, c.addons, depth)
+	return c.lookAt(ctx, client, inspect.Subject{Stack: stack, Addons: c.addons, Selects: c.Selects}, depth)
 }
 
-func (c *Cluster) lookAt(ctx context.Context, client *kube.Client, stack plan.Stack, addons []*config.Addon, depth inspect.Depth) (*inspect.Look, error) {
-	look, err := c.Inspector.Look(ctx, inspect.Subject{
-		Fleet: c.Fleet.Name, Name: c.config.Name, ID: c.id, Client: client, Leased: client != c.client,
-		Holds: c.holds(client), Stack: stack, Secrets: c.secrets, Addons: addons,
-	}, depth)
+// lookAt completes a subject that says only what to look at.
+func (c *Cluster) lookAt(ctx context.Context, client *kube.Client, s inspect.Subject, depth inspect.Depth) (*inspect.Look, error) {
+	s.Fleet, s.Name, s.Config, s.ID = c.Fleet.Name, c.config.Name, c.config, c.id
+	s.Client, s.Leased, s.Holds, s.Secrets = client, client != c.client, c.holds(client), c.secrets
+	look, err := c.Inspector.Look(ctx, s, depth)
 	if _, wrong := errors.AsType[*inspect.WrongClusterError](err); wrong {
 		return nil, reconcile.Mark(reconcile.ErrRefused, err)
 	}
@@ -127,10 +129,8 @@ func (c *Cluster) lookAt(ctx context.Context, client *kube.Client, stack plan.St
 
 func (c *Cluster) holds(client *kube.Client) store.Holds {
 	return store.Holds{Client: client, AddonNamed: func(name string) string {
-		for _, a := range c.config.Addons {
-			if name == a.Kind.Key || name == a.Kind.Chart {
-				return a.Kind.Key
-			}
+		if kind, known := c.Fleet.Addons.Named(name); known {
+			return kind.Key
 		}
 		return ""
 	}}

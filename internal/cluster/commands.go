@@ -36,7 +36,7 @@ func (c *Cluster) Holds(ctx context.Context) (store.Holds, error) {
 	if err := c.Reach(ctx); err != nil {
 		return store.Holds{}, err
 	}
-	_, err := c.lookAt(ctx, c.client, plan.Stack{}, nil, inspect.Depth{})
+	_, err := c.lookAt(ctx, c.client, inspect.Subject{}, inspect.Depth{})
 	return c.holds(c.client), err
 }
 
@@ -46,7 +46,8 @@ func (c *Cluster) Forget(ctx, waiting context.Context) (holds []record.Hold, sil
 	if silence = c.Reach(ctx); silence != nil {
 		return nil, silence, c.Engine.Forget(ctx, c.config.Name)
 	}
-	stored, err := store.Load(ctx, c.client)
+	var records store.Store
+	stored, err := records.Load(ctx, c.client)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -73,5 +74,5 @@ func (c *Cluster) Forget(ctx, waiting context.Context) (holds []record.Hold, sil
 			}
 		}
 	}
-	return nil, nil, store.Delete(ctx, held.Client)
+	return nil, nil, records.Delete(ctx, held.Client)
 }

@@ -42,6 +42,12 @@ func essence(live *unstructured.Unstructured) *unstructured.Unstructured {
 	delete(object.Object, "metadata")
 	object.SetName(live.GetName())
 	object.SetNamespace(live.GetNamespace())
+	annotations := live.GetAnnotations()
+	delete(annotations, corev1.LastAppliedConfigAnnotation) // it repeats the rest, a Secret's data too
+	if len(annotations) > 0 {
+		object.SetAnnotations(annotations)
+	}
+	object.SetLabels(live.GetLabels())
 	return object
 }
 
@@ -49,6 +55,8 @@ func essence(live *unstructured.Unstructured) *unstructured.Unstructured {
 type copied struct {
 	Object *unstructured.Unstructured `json:"object"`
 	Absent bool                       `json:"absent,omitempty"`
+	// Labelled tells that Object has the labels and annotations. The copies of earlier versions of fleet don't.
+	Labelled bool `json:"labelled,omitempty"`
 	// Data names the Secret that has the object's data.
 	Data string `json:"data,omitempty"`
 }
@@ -68,13 +76,13 @@ func (s *session) copyObjects(ctx context.Context, r *inspect.Release, undo reco
 		if err != nil {
 			return err
 		}
-		one := copied{Absent: live == nil}
+		one := copied{Absent: live == nil, Labelled: true}
 		if one.Absent {
 			live = &unstructured.Unstructured{Object: map[string]any{"apiVersion": object.APIVersion, "kind": object.Kind}}
 			live.SetName(object.Name)
 			live.SetNamespace(object.Namespace)
 		}
-		if one.Object = essence(live); object.Kind == "Secret" && !one.Absent {
+		if one.Object = essence(live); object.Kind == "Secret" && !object.IsCustom() && !one.Absent {
 			var original corev1.Secret
 			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &original); err != nil {
 				return err

@@ -8,13 +8,10 @@ import (
 	"helm.sh/helm/v3/pkg/action"
 	helmkube "helm.sh/helm/v3/pkg/kube"
 	"helm.sh/helm/v3/pkg/release"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fleet/internal/inspect"
-	"fleet/internal/kube"
 	"fleet/internal/kube/helm"
 	"fleet/internal/kube/proxy"
-	"fleet/internal/manifest"
 )
 
 func (s *session) Clear(_ context.Context, addon string) error {
@@ -81,22 +78,4 @@ type forgiving struct{ *helmkube.Client }
 
 func (f forgiving) Update(original, target helmkube.ResourceList, force bool) (*helmkube.Result, error) {
 	return f.Client.Update(append(original, target.Difference(original)...), target, force)
-}
-
-// installCRDs creates what a chart's crds/ folder holds and the cluster lacks. Helm does so only on install.
-func installCRDs(ctx context.Context, c *kube.Client, crds manifest.Set) error {
-	for _, crd := range crds {
-		at, err := c.Locate(ctx, crd.Ref, "")
-		if err != nil {
-			return err
-		}
-		content, err := crd.Content()
-		if err == nil {
-			_, err = create(ctx, c, at, content)
-		}
-		if err != nil && !apierrors.IsAlreadyExists(err) {
-			return fmt.Errorf("creating %s: %w", crd, err)
-		}
-	}
-	return nil
 }

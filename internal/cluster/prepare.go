@@ -43,6 +43,14 @@ func (c *Cluster) Prepare(ctx context.Context, planned plan.Cluster) (details ma
 			switch {
 			case step.Action == plan.Try:
 				trial.Needs(r.Namespace, c.needs)
+			case step.Action == plan.Prune:
+				var doomed manifest.Set
+				for _, stray := range r.Strays {
+					doomed = append(doomed, &manifest.Object{Ref: stray.Ref})
+				}
+				if err := c.needs.AddObjects(ctx, c.client, doomed, r.Namespace, "delete"); err != nil {
+					return nil, err
+				}
 			case step.Action == plan.Hold:
 				c.needs.Add("", "namespaces", kube.Namespace, "patch")
 			case step.Action == plan.Rollback && a.Action == plan.Rollback:
@@ -51,7 +59,7 @@ func (c *Cluster) Prepare(ctx context.Context, planned plan.Cluster) (details ma
 				}
 			}
 		}
-		if a.State == plan.Unverified || slices.ContainsFunc(a.Steps, func(s plan.Step) bool { return s.Action != plan.UpdateState }) {
+		if a.State == plan.Unverified || slices.ContainsFunc(a.Steps, func(s plan.Step) bool { return s.Action != plan.UpdateState && s.Action != plan.Prune }) {
 			if err := c.addNeeds(ctx, r, objects, a.Action != plan.Uninstall); err != nil {
 				return nil, err
 			}
@@ -67,8 +75,8 @@ func (c *Cluster) addNeeds(ctx context.Context, r *inspect.Release, more manifes
 		return err
 	}
 	if objects = slices.Concat(objects, more); r.Spec != nil {
-		objects = slices.Concat(objects, r.Target.Objects, r.Target.Hooks)
-		if err := c.needs.AddObjects(ctx, c.client, r.Spec.Beside, r.Namespace, "get", "create", "patch"); err != nil {
+		objects = slices.Concat(objects, r.Target.Objects, r.Spec.Hooks(r.Target))
+		if err := c.needs.AddObjects(ctx, c.client, slices.Concat(r.Spec.CRDs(r.Target), r.Spec.Beside), r.Namespace, "get", "create", "patch"); err != nil {
 			return err
 		}
 	}

@@ -33,7 +33,7 @@ func (s *session) Probe(ctx context.Context, addon string, how reconcile.Probe) 
 	if err == nil {
 		err = s.restart(ctx, r)
 	}
-	if err != nil || !how.BeforeObjects && !r.Awaited() || len(objects.OfKind("CustomResourceDefinition")) == len(objects) {
+	if err != nil || !how.BeforeObjects && !r.Awaited() {
 		return err
 	}
 	target, timeout := s.target(r, objects), s.timeout(r)
@@ -41,6 +41,10 @@ func (s *session) Probe(ctx context.Context, addon string, how reconcile.Probe) 
 	if deadline, written := s.deadlines[addon]; written {
 		timeout = max(time.Until(deadline), time.Second)
 		delete(s.deadlines, addon)
+	}
+	ownProbes := !how.Rollback && !how.BeforeObjects
+	if !ownProbes {
+		target.Ready = nil
 	}
 	if how.Rollback {
 		target.Names, target.Issue, timeout = nil, false, max(s.timeout(r), leastAfterRollback)
@@ -51,9 +55,15 @@ func (s *session) Probe(ctx context.Context, addon string, how reconcile.Probe) 
 		}
 	}
 	defer s.closeEscort(ctx, addon)
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return verdict(probe.Verify(ctx, s.client, target, s.escort(addon, target)))
+	if err := s.replaceStuckPods(limited, r, objects); err != nil {
+		return err
+	}
+	if err = probe.Verify(limited, s.client, target, s.escort(addon, target)); err == nil && ownProbes {
+		err = s.execProbe(ctx, r, target)
+	}
+	return verdict(err)
 }
 
 func (s *session) Try(ctx context.Context, addon string) error {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleet/internal/addon"
+	"fleet/internal/check"
 	"fleet/internal/diff"
 	"fleet/internal/inspect"
 	"fleet/internal/kube"
@@ -36,16 +38,33 @@ func (s *session) Repair(ctx context.Context, addon string, scope plan.Scope) er
 		if err := s.noteRestartsAfterRepair(ctx, r, all); err != nil {
 			return err
 		}
+		slices.SortStableFunc(all, func(a, b inspect.Drift) int { return manifest.Rank(a.Object.Kind) - manifest.Rank(b.Object.Kind) })
 		for _, drift := range all {
-			switch err := repair(ctx, s.client, r.Impl, r.Namespace, drift); {
+			if losesClaims(drift, r.Config.Allow) {
+				return reconcile.Mark(reconcile.ErrIrreparable, fmt.Errorf("%s has more replicas than it should, and to scale it down would delete "+
+					"their PersistentVolumeClaims; put the count in the file, or allow %s", drift.Object, check.DeletesVolume))
+			}
+			err := repair(ctx, s.client, r.Impl, r.Namespace, drift)
+			if err == nil && drift.Live == nil {
+				err = s.awaitKinds(ctx, r, []inspect.Drift{drift})
+			}
+			switch {
 			case err == nil, apierrors.IsConflict(err), apierrors.IsAlreadyExists(err): // it has changed since the look, so the next pass decides
-			case apierrors.IsInvalid(err), apierrors.IsForbidden(err), apierrors.IsBadRequest(err):
+			case kube.IsRefusal(err), errors.Is(err, kube.ErrNotServed):
 				return reconcile.Mark(reconcile.ErrIrreparable, fmt.Errorf("repairing %s: %w", drift.Object, err))
 			default:
 				return fmt.Errorf("repairing %s: %w", drift.Object, err)
 			}
 		}
 	}
+}
+
+func losesClaims(drift inspect.Drift, allow []string) bool {
+	return slices.ContainsFunc(drift.Edits, func(e diff.Edit) bool {
+		from, _ := e.From.(int64)
+		to, _ := e.To.(int64)
+		return e.Path.String() == "spec.replicas" && to < from && !check.MayShrink(drift.Live, allow)
+	})
 }
 
 func summarise(all []inspect.Drift) string {

@@ -7,13 +7,13 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/retry"
 
 	"fleet/internal/inspect"
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
+	"fleet/internal/reconcile"
 	"fleet/internal/record"
 )
 
@@ -47,9 +47,13 @@ func (c *Cluster) restorations(ctx context.Context, client *kube.Client, r *insp
 			if one.live, err = client.Get(ctx, one.ref, r.Namespace); err != nil {
 				return nil, err
 			}
+			if !objects[key].Labelled && one.live != nil && one.copied != nil {
+				one.copied.Object["metadata"] = essence(one.live).Object["metadata"]
+			}
 			all, done[key] = append(all, one), true
 		}
 	}
+	slices.SortStableFunc(all, func(a, b restoration) int { return manifest.Rank(a.ref.Kind) - manifest.Rank(b.ref.Kind) })
 	return all, nil
 }
 
@@ -71,17 +75,37 @@ func manifestsOf(all []restoration) (live, restored manifest.Set, err error) {
 	return live, restored, err
 }
 
+// RestoreObjects starts with the files and variables of the release's pods, which may be what keeps those from starting.
 func (s *session) RestoreObjects(ctx context.Context, addon string, copies []record.Undo) error {
 	r := s.look.Release(addon)
+	isRead := func(one restoration) bool {
+		return one.copied != nil && (one.ref.Kind == "Secret" || one.ref.Kind == "ConfigMap")
+	}
+	if err := s.restoreSome(ctx, r, copies, isRead); err != nil {
+		return err
+	}
+	if err := s.Probe(ctx, addon, reconcile.Probe{BeforeObjects: true, Recovering: true, Rollback: true}); err != nil {
+		return err
+	}
+	return s.restoreSome(ctx, r, copies, func(one restoration) bool { return !isRead(one) })
+}
+
+func (s *session) restoreSome(ctx context.Context, r *inspect.Release, copies []record.Undo, chosen func(restoration) bool) error {
 	// A controller may write an object's status at any moment.
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		all, err := s.restorations(ctx, s.client, r, copies)
+		if all = slices.DeleteFunc(all, func(one restoration) bool { return !chosen(one) }); err == nil {
+			err = s.noteRestartsForObjects(ctx, r, all)
+		}
+		if err != nil {
+			return err
+		}
 		for _, one := range all {
 			if err := s.restore(ctx, r, one); err != nil {
 				return fmt.Errorf("putting %s back: %w", one.ref, err)
 			}
 		}
-		return err
+		return nil
 	})
 }
 
@@ -95,15 +119,19 @@ func (s *session) restore(ctx context.Context, r *inspect.Release, one restorati
 	case one.live == nil:
 		_, err = create(ctx, s.client, at, one.copied.Object)
 	case one.copied != nil:
-		restored := maps.Clone(one.copied.Object)
-		restored["metadata"] = one.live.Object["metadata"]
+		restored := &unstructured.Unstructured{Object: maps.Clone(one.copied.Object)}
+		restored.Object["metadata"] = one.live.DeepCopy().Object["metadata"]
+		restored.SetLabels(one.copied.GetLabels())
+		restored.SetAnnotations(one.copied.GetAnnotations())
 		if status, has := one.live.Object["status"]; has {
-			restored["status"] = status
+			restored.Object["status"] = status
 		}
-		_, err = s.client.PatchTo(ctx, at, one.live, restored)
+		_, err = s.client.PatchTo(ctx, at, one.live, restored.Object)
 	default: // the change that is being undone made it
-		err = s.client.In(at).Delete(ctx, one.ref.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: new(one.live.GetUID())}})
-		if apierrors.IsForbidden(err) {
+		var reason string
+		if reason, err = s.deleteUnlessHolding(ctx, r, one.live, r.Config.Allow); reason != "" {
+			s.Warn(s.secrets.Redact(fmt.Sprintf("%s: %s was kept: %s", s.config.Name, one.ref, reason)))
+		} else if apierrors.IsForbidden(err) {
 			s.warnLeftBehind(one.ref)
 			return nil
 		}
@@ -112,20 +140,24 @@ func (s *session) restore(ctx context.Context, r *inspect.Release, one restorati
 }
 
 // liveObjects returns the objects that fleet keeps beside a release, as they are now, but for the Secrets.
-func (s *session) liveObjects(ctx context.Context, r *inspect.Release) (manifest.Set, error) {
-	var objects []map[string]any
-	for key := range r.Entry.Restored().Objects {
-		ref, known := r.Impl.ObjectRef(key, r.Namespace, nil)
-		if !known || ref.Kind == "Secret" {
+func (s *session) liveObjects(ctx context.Context, r *inspect.Release) (objects manifest.Set, err error) {
+	kept := r.Entry.Restored().Objects
+	for _, placed := range r.Placed() {
+		if _, is := kept[placed.Key]; !is || placed.Kind == "Secret" {
 			continue
 		}
-		live, err := s.client.Get(ctx, ref, r.Namespace)
+		live, err := s.client.Get(ctx, placed.Ref, r.Namespace)
 		if err != nil {
 			return nil, err
 		}
-		if live != nil {
-			objects = append(objects, essence(live).Object)
+		if live == nil {
+			continue
 		}
+		one, err := manifest.From(essence(live).Object)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, one[0].WithKey(placed.Key))
 	}
-	return manifest.From(objects...)
+	return objects, nil
 }

@@ -15,7 +15,6 @@ import (
 	"fleet/internal/probe"
 	"fleet/internal/reconcile"
 	"fleet/internal/record"
-	"fleet/internal/record/store"
 	"fleet/internal/secret"
 )
 
@@ -101,7 +100,7 @@ func (s *session) Reread(ctx context.Context, addon string) (plan.Found, error) 
 }
 
 func (s *session) Save(ctx context.Context, next record.Record) error {
-	return store.Save(ctx, s.client, s.look.Update(next))
+	return s.look.Store.Save(ctx, s.client, s.look.Update(next))
 }
 
 func (s *session) Hold(ctx context.Context, hold record.Hold) error {
@@ -110,16 +109,22 @@ func (s *session) Hold(ctx context.Context, hold record.Hold) error {
 
 func (s *session) Ready(ctx context.Context, step plan.Step) (err error) {
 	r := s.look.Release(step.Addon)
+	if step.Waits {
+		if err := findProbe(r); err != nil {
+			return err
+		}
+	}
 	switch {
 	case step.Action == plan.Adopt:
 		r.BeginAdoption()
 		return s.endUpdate()
 	case step.Action == plan.Configure:
-		r.IntendObjects()
+		r.IntendObjects(r.Spec.Beside)
 		return s.copyObjects(ctx, r, *step.Revision.Undo)
 	case step.Action == plan.Uninstall:
 		s.operation, err = s.uninstalling(ctx, r)
 	case step.Action != plan.Rollback:
+		r.IntendObjects(r.Spec.Early(r.Target))
 		s.operation = r.Applying()
 	case step.Revision.Sub > 0: // only the objects go back
 		return nil

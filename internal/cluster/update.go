@@ -10,16 +10,16 @@ import (
 	"time"
 
 	"helm.sh/helm/v3/pkg/release"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"fleet/internal/diff"
 	"fleet/internal/engine"
 	"fleet/internal/inspect"
 	"fleet/internal/kube/helm"
 	"fleet/internal/kube/proxy"
 	"fleet/internal/plan"
+	"fleet/internal/probe"
 	"fleet/internal/reconcile"
 	"fleet/internal/record"
+	"fleet/stacks"
 	"fleet/stacks/helmopts"
 )
 
@@ -31,9 +31,10 @@ type update struct {
 	// ctx ends with abort, which kills the engine and closes the proxy.
 	ctx   context.Context
 	abort context.CancelCauseFunc
-	// writes are the steps that it has yet to take, and releases what it is given for them, by add-on.
+	// writes are the steps that it has yet to take, and releases and objects what it is given for them, by add-on.
 	writes   []write
 	releases map[string]*helmopts.Options
+	objects  map[string][]stacks.Object
 }
 
 type write struct {
@@ -51,7 +52,7 @@ func (s *session) engineFor(ctx context.Context, steps []plan.Step) (*update, er
 	if err := s.endUpdate(); err != nil {
 		return nil, err
 	}
-	u := &update{releases: map[string]*helmopts.Options{}, log: s.newLog()}
+	u := &update{releases: map[string]*helmopts.Options{}, objects: map[string][]stacks.Object{}, log: s.newLog()}
 	u.ctx, u.abort = context.WithCancelCause(ctx)
 	var err error
 	if u.proxy, err = proxy.Open(u.ctx, s.client); err != nil {
@@ -83,20 +84,14 @@ func (u *update) add(planned *engine.Update, r *inspect.Release, step plan.Step)
 		planned.Steps, u.releases[step.Addon] = append(planned.Steps, next), next.Release
 		u.proxy.Expect(slices.Concat(r.Target.Objects, r.Target.Hooks))
 	case plan.Configure:
+		objects, err := forEngine(r)
+		if len(objects) == 0 {
+			return err
+		}
 		if u.releases[step.Addon] == nil {
 			planned.Steps = append(planned.Steps, engine.Step{Addon: step.Addon})
 		}
-		last := &planned.Steps[len(planned.Steps)-1]
-		for _, object := range r.Spec.Beside {
-			content, err := diff.Canonical(object)
-			if err != nil {
-				return err
-			}
-			last.Objects = append(last.Objects, &unstructured.Unstructured{Object: content})
-		}
-		if len(last.Objects) == 0 {
-			return nil
-		}
+		planned.Steps[len(planned.Steps)-1].Objects, u.objects[step.Addon] = objects, objects
 	default:
 		return nil
 	}
@@ -117,6 +112,9 @@ func releaseStep(r *inspect.Release) (engine.Step, error) {
 	options.Values, options.Postrender, options.Timeout = values, r.Config.Helm.Postrender, r.Config.Helm.Timeout
 	options.SkipAwait, options.Replace, options.CreateNamespace = new(true), new(true), new(false)
 	options.DisableOpenapiValidation = new(true) // the proxy has the API server validate, on upgrades too
+	if len(r.Target.CRDs) > 0 {
+		options.SkipCrds = new(true) // fleet has written them
+	}
 	return engine.Step{Addon: r.Key(), Release: &options, Archive: archive}, nil
 }
 
@@ -140,10 +138,11 @@ func (s *session) ApplyRelease(ctx context.Context, audit record.Audit, steps []
 	if err != nil {
 		return err
 	}
-	if err := s.clearTheWay(ctx, r); err != nil {
+	if err := s.clearTheWay(ctx, r, u); err != nil {
 		return err
 	}
 	u.releases[r.Key()].Description = describeAudit(r.Config.Helm.Description, audit)
+	u.proxy.Expect(slices.Concat(r.Target.Objects, r.Target.Hooks)) // once more, as another add-on may have objects of the same names
 	u.proxy.Protect(s.protection)
 	u.proxy.Validate(!helmopts.On(r.Config.Helm.DisableOpenapiValidation))
 	err = s.write(ctx, u, r, r.Awaited())
@@ -154,41 +153,15 @@ func (s *session) ApplyRelease(ctx context.Context, audit record.Audit, steps []
 	revisions, _ := helm.Revisions(ctx, s.client, r.Release)
 	switch after := (plan.Found{Helm: revisions}); {
 	case after.Unfinished() && errors.Is(err, errOutOfTime):
-		return unhealthy(err)
+		return unhealthy(s.blameHook(ctx, r, err))
 	case after.Latest().Status == release.StatusFailed.String():
-		return reconcile.Mark(reconcile.ErrUnhealthy, err)
+		return reconcile.Mark(reconcile.ErrUnhealthy, s.blameHook(ctx, r, err))
 	}
 	return err
 }
 
-// clearTheWay makes what Helm would leave out, or make wrongly.
-func (s *session) clearTheWay(ctx context.Context, r *inspect.Release) error {
-	if r.Config.Helm.CreatesNamespace() {
-		if err := s.client.EnsureNamespace(ctx, r.Namespace); err != nil {
-			return err
-		}
-	}
-	if r.Status != nil && !helmopts.On(r.Config.Helm.SkipCrds) {
-		if err := installCRDs(ctx, s.client, r.Target.CRDs); err != nil {
-			return err
-		}
-	}
-	return restoreServices(ctx, s.client, r, r.Target.Objects)
-}
-
-func (s *session) ApplyObjects(ctx context.Context, steps []plan.Step) error {
-	r := s.look.Release(steps[0].Addon)
-	if len(r.Spec.Beside) == 0 {
-		return nil // the step only takes the last of them out of the record
-	}
-	u, err := s.engineFor(ctx, steps)
-	if err != nil {
-		return err
-	}
-	if err = s.write(ctx, u, r, false); err != nil && u.proxy.Refused() && !u.proxy.Troubled() {
-		return reconcile.Mark(reconcile.ErrUnhealthy, err)
-	}
-	return err
+func (s *session) blameHook(ctx context.Context, r *inspect.Release, err error) error {
+	return probe.BlameHook(ctx, s.client, s.target(r, nil), r.Spec.Hooks(r.Target), err)
 }
 
 // write lets the engine make its next write, and ends the engine if that fails.

@@ -11,16 +11,17 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"fleet/internal/addon/spec"
 	"fleet/internal/values"
 )
 
-// addon merges what the layers say of the i-th add-on, except for its chart values.
-func (l *loader) addon(i int, layers []*layer, s *scope) *Addon {
-	a := &Addon{Kind: l.kinds[i], Origin: s.cluster.Origin, scope: s, sources: l.sources}
+// addon merges what the layers say of an add-on, except for its chart values and objects. It is nil if they leave it no chart.
+func (l *loader) addon(kind *spec.Kind, layers []*layer, s *scope) *Addon {
+	a := &Addon{Kind: kind, Origin: s.cluster.Origin, scope: s, sources: l.sources}
 	d := l.decoder(s)
 	var merged *values.Node
 	for _, layer := range layers {
-		if own := layer.addons[i]; own != nil {
+		if own := layer.addons[kind.Key]; own != nil {
 			a.layers, a.Origin = append(a.layers, own), own.at
 			merged = values.Merge(merged, own.on(d).policy)
 		}
@@ -33,6 +34,7 @@ func (l *loader) addon(i int, layers []*layer, s *scope) *Addon {
 	for _, name := range merged.Get("allow").Elements() {
 		a.AllowOrigins = append(a.AllowOrigins, name.Origin)
 	}
+	a.needs = merged.Get("needs").Elements()
 	a.Drift.Warn = policy.Drift.Mode == "warn"
 	for _, rule := range policy.Drift.Ignore {
 		a.Drift.Ignore = append(a.Drift.Ignore, IgnoreRule(rule))
@@ -43,9 +45,33 @@ func (l *loader) addon(i int, layers []*layer, s *scope) *Addon {
 	}
 	l.collect(s.cluster.Name, d.problems)
 
+	if !kind.IsBuiltIn() && a.Helm.Chart == "" {
+		return nil
+	}
 	options := helmOptions{l, a, merged.Get("helmOptions"), len(d.problems) == 0}
-	options.complete()
+	if options.complete(); options.whole && a.Enabled {
+		l.completeProbe(a, merged.Get("probe"))
+	}
 	return a
+}
+
+// completeProbe checks the file's own probes, and notes where they are written.
+func (l *loader) completeProbe(a *Addon, written *values.Node) {
+	for i, check := range written.Get("ready").Elements() {
+		if a.ReadyOrigins = append(a.ReadyOrigins, check.Origin); a.Probe.Ready[i].Kind == "" || a.Probe.Ready[i].Expression == "" {
+			l.add(check.Origin, "probe.ready: give a kind and an expression")
+		}
+	}
+	if command := a.Probe.Exec; len(command) > 0 {
+		at := written.Get("exec").Items[0].Origin
+		if a.ExecDir = l.dirOf(at); strings.Contains(command[0], "/") { // a bare name is looked for on the PATH
+			if command[0] = l.absolute(command[0], at); !exists(command[0]) {
+				l.add(at, "probe.exec: there is no file %s", named(written.Get("exec").Items[0].Text(), at))
+			}
+		} else if command[0] == "" {
+			l.add(at, "probe.exec: the command is empty")
+		}
+	}
 }
 
 // needsWhenDisabled tells whether the value at a place says that the add-on is off, or which release is left behind.
@@ -109,7 +135,8 @@ func (h helmOptions) checkVersion() {
 		return
 	}
 	if _, err := h.versions.Get(version, func() (*semver.Constraints, error) { return semver.NewConstraint(version) }); err != nil {
-		h.refuse("version", "want a version such as "+h.addon.Kind.Version+", or a range such as ~"+h.addon.Kind.Version)
+		example := cmp.Or(h.addon.Kind.Version, "1.2.3")
+		h.refuse("version", "want a version such as "+example+", or a range such as ~"+example)
 	}
 }
 
@@ -117,7 +144,7 @@ func (h helmOptions) checkVersion() {
 // earlier layer named is dropped when a later one gives the chart's whole address.
 func (h helmOptions) locateChart() {
 	a, o, repo := h.addon, &h.addon.Helm, &h.addon.Helm.RepositoryOpts.Repo
-	o.Chart, a.VersionNamed = cmp.Or(o.Chart, a.Kind.Chart), o.Version != ""
+	o.Chart, a.VersionNamed = cmp.Or(o.Chart, a.Kind.Chart), o.Version != "" || !a.Kind.IsBuiltIn()
 	namesVersion := false
 	switch isPath := strings.HasSuffix(o.Chart, ".tgz") || filepath.IsAbs(o.Chart) || strings.ContainsAny(o.Chart[:1], ".~"); {
 	case strings.HasPrefix(o.Chart, "oci://"):

@@ -92,7 +92,9 @@ func (l *loader) cluster(entry declaredCluster) *Cluster {
 			layers, o.matched = append(layers, o.layer), true
 		}
 	}
-	layers = append(layers, l.layer(entry.Layer, n))
+	own := newLayer(entry.Layer, n)
+	l.readAddons(own)
+	layers = append(layers, own)
 	l.keptTotal += len(layers)
 	s := &scope{cluster: c}
 	unreachable := ""
@@ -105,9 +107,7 @@ func (l *loader) cluster(entry declaredCluster) *Cluster {
 	c.WarnUnreachable = unreachable == "warn"
 	c.Connection = l.connection(n, s)
 	c.Connection.SkipValidation = entry.SkipValidation
-	for i := range l.kinds {
-		c.Addons = append(c.Addons, l.addon(i, layers, s))
-	}
+	c.Addons = l.clusterAddons(layers, s)
 	l.checkReleasesDiffer(c)
 	l.applyUsageScopes(c, env.Production, entry.UsageScopes, n.get("usageScopes"))
 	return c

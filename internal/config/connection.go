@@ -169,5 +169,6 @@ func (l *loader) applyUsageScopes(c *Cluster, production bool, scopes []UsageSco
 		if !slices.Contains(allowed, a.Kind) {
 			a.OutOfScope = fmt.Sprintf("outside the cluster's usageScopes (%s)", n.origin())
 		}
+		a.Needs = slices.DeleteFunc(a.Needs, func(needed *Addon) bool { return needed.OutOfScope != "" })
 	}
 }

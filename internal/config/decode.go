@@ -209,6 +209,8 @@ func (d *decoder) object(n *node, s *shape, p place) *values.Node {
 		switch {
 		case d.givenUp():
 			return object
+		case !known && s.isChart && (key == "values" || Nearest(key, s.keys) == ""):
+			d.fail(e.key.at, "unknown key %q in %s; a chart's values go under helmOptions.values, and its version and namespace under helmOptions", key, p.key)
 		case !known:
 			d.fail(e.key.at, "unknown key %q in %s%s", key, p.key, hint(key, s.keys))
 		case f.own && !slices.Contains(d.probedBy(key), p.addon):

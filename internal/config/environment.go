@@ -59,7 +59,7 @@ func (l *loader) addEnvironment(name string, entry EnvironmentEntry, n *node) *e
 	env := &environment{
 		Environment: &Environment{Name: name, Production: entry.Production, After: entry.After},
 		node:        n,
-		layer:       l.layer(entry.Layer, n),
+		layer:       newLayer(entry.Layer, n),
 		windows:     l.windows(entry.Windows, n.get("windows")),
 		rollout:     l.readRollout(entry.Rollout, n.get("rollout")),
 	}
@@ -82,7 +82,7 @@ func (l *loader) environmentOf(c *Cluster, n *node) *environment {
 	case n.lacks("env", []string{"env"}):
 		l.add(at, "cluster %q needs an env, since the file declares environments%s", c.Name, hint("", l.environmentNames()))
 	}
-	return &environment{Environment: &Environment{}, layer: l.layer(Layer{}, nil)}
+	return &environment{Environment: &Environment{}, layer: newLayer(Layer{}, nil)}
 }
 
 // orderEnvironments moves each environment behind those that it comes after.

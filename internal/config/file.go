@@ -67,7 +67,8 @@ type Layer struct {
 // Vars are values by name.
 type Vars map[string]any
 
-// Addons has a key for each add-on. Beside AddonPolicy's keys, an entry takes those of that add-on's Settings.
+// Addons has a key for each add-on: a built-in one, or any other that has helmOptions.chart in some layer.
+// Beside AddonPolicy's keys, an entry takes those of that add-on's Settings.
 type Addons map[string]AddonPolicy
 
 // AddonPolicy is what fleet itself does with an add-on, as opposed to what its chart is given.
@@ -76,6 +77,10 @@ type AddonPolicy struct {
 	Enabled *bool `json:"enabled,omitempty"`
 	// Which chart to install, and how.
 	HelmOptions helmopts.Options `json:"helmOptions,omitzero"`
+	// The add-ons that must be in sync before this one gets anything new.
+	Needs []string `json:"needs,omitempty"`
+	// Manifests that belong with the release, each under a key of your choice. Null leaves one out.
+	Objects map[string]map[string]any `json:"objects,omitempty" fleet:"secrets"`
 	// The names of the checks to waive.
 	Allow []string `json:"allow,omitempty"`
 	// What to do about edits made by hand.
@@ -113,6 +118,24 @@ type Probe struct {
 	Trial *bool `json:"trial,omitempty" addon:"own"`
 	// Have cert-manager issue a throwaway self-signed certificate.
 	Issue bool `json:"issue,omitempty" addon:"own"`
+	// Conditions that the add-on's objects must meet.
+	Ready []ReadyCheck `json:"ready,omitempty"`
+	// A command and its arguments, run without a shell, that must exit 0. It gets KUBECONFIG and FLEET_CLUSTER.
+	Exec []string `json:"exec,omitempty"`
+}
+
+// ReadyCheck is a condition on each of the add-on's objects that fits all that it gives.
+type ReadyCheck struct {
+	// The objects' kind, such as Prometheus.
+	Kind string `json:"kind" jsonschema:"required"`
+	// The objects' API version. With a name too, the object needn't be one of the add-on's own.
+	APIVersion string `json:"apiVersion,omitempty"`
+	// The object's name.
+	Name string `json:"name,omitempty"`
+	// The objects' namespace.
+	Namespace string `json:"namespace,omitempty"`
+	// A CEL expression that must become true, such as status.availableReplicas >= 1.
+	Expression string `json:"expression" jsonschema:"required"`
 }
 
 // EnvironmentEntry declares an environment.

@@ -25,6 +25,8 @@ type Fleet struct {
 	// Path is the file as it was named, and Dir is its absolute directory.
 	Path, Dir string
 	State     State
+	// Addons are the built-in add-ons, and then the others as the files first name them.
+	Addons spec.Kinds
 	// Environments are in the order of a run: each after those that it names, and otherwise as in the file.
 	Environments []*Environment
 	// Clusters are in the order of the file.
@@ -84,6 +86,10 @@ type Connection struct {
 type Addon struct {
 	Kind    *spec.Kind
 	Enabled bool
+	// Dropped marks one that the file no longer has: see Cluster.Former.
+	Dropped bool
+	// Needs are the enabled add-ons of the cluster that `needs` names.
+	Needs []*Addon
 	// OutOfScope says why the cluster's usageScopes exclude the add-on, if they do.
 	OutOfScope string
 	// Helm has the defaults filled in and its paths made absolute. Its values and
@@ -99,9 +105,13 @@ type Addon struct {
 	AllowOrigins []Origin
 	Drift        Drift
 	Probe        Probe
+	// ReadyOrigins says where each of Probe.Ready is written, and ExecDir is the directory in which Probe.Exec runs.
+	ReadyOrigins []Origin
+	ExecDir      string
 	// Origin is the add-on's entry in the last layer that has one, or else the cluster's.
 	Origin Origin
 
+	needs   []*values.Node
 	layers  []*addonLayer
 	scope   *scope
 	sources *sources

@@ -13,8 +13,9 @@ import (
 type layer struct {
 	vars        map[string]*node
 	unreachable string
-	// addons has an element for each kind of add-on, which is nil where the layer says nothing.
-	addons []*addonLayer
+	// node is the layer as it is written. From it, readAddons fills in the add-ons of which the layer says anything.
+	node   *node
+	addons map[string]*addonLayer
 }
 
 // addonLayer is what one layer says of one add-on.
@@ -22,6 +23,8 @@ type addonLayer struct {
 	kind  *spec.Kind
 	shape *shape
 	at    Origin
+	// entry is the add-on's key under addons. It is nil where the layer has only an imageRegistry for it.
+	entry *node
 	// fixed is the layer's part on every cluster. Where a ${{ }} makes that
 	// differ, written is kept instead, and decoded for each.
 	fixed   part
@@ -32,48 +35,65 @@ type addonLayer struct {
 
 // part is a layer's settings for an add-on on a cluster.
 type part struct {
-	// policy has the shape of AddonPolicy, without any chart values.
+	// policy has the shape of AddonPolicy, without any chart values or objects.
 	policy *values.Node
 	// values are the chart values, lowest first: each values file, the raw values, the typed settings.
 	// They are not merged yet, because a null or a $append in one acts on the layers below too.
 	values []*values.Node
+	// objects is the map of that name.
+	objects *values.Node
 }
 
-// layer checks the add-ons under n, as far as that can be done without a cluster.
-func (l *loader) layer(declared Layer, n *node) *layer {
-	built := &layer{unreachable: declared.Unreachable, addons: make([]*addonLayer, len(l.kinds))}
+func newLayer(declared Layer, n *node) *layer {
+	built := &layer{unreachable: declared.Unreachable, node: n}
 	if vars := n.get("vars").fields(); len(vars) > 0 {
 		built.vars = make(map[string]*node, len(vars))
 		for _, e := range vars {
 			built.vars[e.key.text] = e.value
 		}
 	}
-	d := l.decoder(nil)
+	return built
+}
+
+// readAddons checks a layer's add-ons, as far as that can be done without a cluster.
+func (l *loader) readAddons(built *layer) {
+	d, n := l.decoder(nil), built.node
 	addons := n.get("addons")
 	if addons.isSet() && addons.kind != values.Map {
 		d.mismatch(addons, "a map", place{key: "addons"})
 	}
 	for _, e := range addons.fields() {
-		if keys := l.kinds.Keys(); !slices.Contains(keys, e.key.text) {
-			d.fail(e.key.at, "unknown add-on %q%s", e.key.text, hint(e.key.text, keys))
+		if key := e.key.text; l.addonShapes[key] == nil {
+			if !l.refused[key] && !l.incomplete { // the file that names its chart may be the one that couldn't be read
+				d.fail(e.key.at, "unknown add-on %q%s", key, unknownAddonAdvice(key, l.kinds.Keys()))
+			}
 		} else if e.value.isSet() && e.value.kind != values.Map {
 			d.mismatch(e.value, "a map, such as {enabled: false}", place{key: e.key.text})
 		}
 	}
-	for i, kind := range l.kinds {
+	for _, kind := range l.kinds {
 		written := withImageRegistry(addons.get(kind.Key), n)
 		if len(written.fields()) == 0 {
 			continue
 		}
-		a := &addonLayer{kind: kind, shape: l.addonShapes[i], at: written.at, written: written}
+		a := &addonLayer{kind: kind, shape: l.addonShapes[kind.Key], at: written.at, entry: addons.get(kind.Key), written: written}
 		d.spent = 0
 		if fixed, same := a.decode(d); same {
 			a.fixed, a.written, a.size = fixed, nil, d.spent
 		}
-		built.addons[i] = a
+		if built.addons == nil {
+			built.addons = map[string]*addonLayer{}
+		}
+		built.addons[kind.Key] = a
 	}
 	l.collect("", d.problems)
-	return built
+}
+
+func unknownAddonAdvice(key string, known []string) string {
+	if Nearest(key, known) != "" {
+		return hint(key, known)
+	}
+	return hint(key, known) + "; any other key needs a helmOptions.chart"
 }
 
 // withImageRegistry hands a layer's imageRegistry to an add-on that doesn't set its own there.
@@ -134,7 +154,8 @@ func (a *addonLayer) decode(d *decoder) (result part, same bool) {
 		result.values = append(result.values, translated)
 	}
 	result.values = slices.DeleteFunc(result.values, func(n *values.Node) bool { return !n.Is(values.Map) })
-	result.policy = policy.Without([]string{"helmOptions", "values"}).Without([]string{"helmOptions", "valueYamlFiles"})
+	result.objects = policy.Get("objects")
+	result.policy = policy.Without([]string{"objects"}).Without([]string{"helmOptions", "values"}).Without([]string{"helmOptions", "valueYamlFiles"})
 	return result, same
 }
 

@@ -22,6 +22,7 @@ const (
 	maxAnchorSize = 100_000
 	maxClusters   = 10_000
 	maxOverrides  = 10_000
+	maxAddons     = 200
 	// maxSettingsSize is for one add-on on one cluster. As text it is about the 3 MiB that an API server takes in a request.
 	maxSettingsSize = 100_000
 	// maxSettingsTotal bounds the time that all clusters take, since chart values are built for a few at once.

@@ -26,6 +26,8 @@ type loader struct {
 	fleet *Fleet
 	// files has the real path of each file that was read.
 	files map[string]bool
+	// incomplete tells that one of them couldn't be made out.
+	incomplete bool
 
 	base                 *layer
 	rollout              rollout
@@ -36,12 +38,14 @@ type loader struct {
 	// settingsTotal and keptTotal count the clusters so far towards the limits.
 	settingsTotal, keptTotal int
 
-	addonShapes []*shape
+	// addonShapes has each add-on's, by its key. Refused are the keys that have a chart and can't name an add-on.
+	addonShapes map[string]*shape
+	refused     map[string]bool
 	zones       *memo.Cache[string, *time.Location]
 	versions    *memo.Cache[string, *semver.Constraints]
 }
 
-// Load reads the fleet file at path, and the files that it names, for these add-ons. The error is
+// Load reads the fleet file at path, and the files that it names, with these built-in add-ons. The error is
 // Problems, with every mistake that can be found without a chart or a cluster.
 func Load(path string, kinds spec.Kinds) (*Fleet, error) {
 	workDir, err := os.Getwd()
@@ -49,18 +53,23 @@ func Load(path string, kinds spec.Kinds) (*Fleet, error) {
 		return nil, Problems{{Origin{File: path}, err.Error()}}
 	}
 	l := &loader{
-		sources:      &sources{kinds: kinds, workDir: workDir, references: newReferences(), valuesFiles: memo.New[string, valuesFile](0)},
+		sources:      &sources{kinds: slices.Clone(kinds), workDir: workDir, references: newReferences(), valuesFiles: memo.New[string, valuesFile](0)},
 		fleet:        &Fleet{Path: path},
 		files:        map[string]bool{},
+		addonShapes:  map[string]*shape{},
+		refused:      map[string]bool{},
 		environments: map[string]*environment{},
 		zones:        memo.New[string, *time.Location](0),
 		versions:     memo.New[string, *semver.Constraints](0),
 	}
 	for _, kind := range kinds {
-		l.addonShapes = append(l.addonShapes, addonShape(kind.Settings))
+		l.addonShapes[kind.Key] = addonShape(kind)
 	}
 	l.fleetDir = l.dirOf(Origin{File: path})
-	if l.readMain(path) && l.resolveClusters() {
+	if l.incomplete = !l.readMain(path); l.base != nil {
+		l.declareAddons()
+	}
+	if !l.incomplete && l.resolveClusters() {
 		l.orderEnvironments()
 		l.formWaves()
 	}
@@ -130,7 +139,7 @@ func (l *loader) readMain(path string) bool {
 			l.fleet.State.Backend += "?" + query
 		}
 	}
-	l.base = l.layer(file.Layer, root)
+	l.base = newLayer(file.Layer, root)
 	l.rollout = l.readRollout(file.Rollout, root.get("rollout"))
 	return l.declare(file.Included, root)
 }
@@ -174,7 +183,7 @@ func (l *loader) declare(file Included, root *node) bool {
 			l.add(n.origin(), "more overrides than the limit of %d; let one selector match several clusters", maxOverrides)
 			return false
 		}
-		l.overrides = append(l.overrides, &override{selector: l.selector(entry.Selector, n), layer: l.layer(entry.Layer, n), at: n.originOf("selector")})
+		l.overrides = append(l.overrides, &override{selector: l.selector(entry.Selector, n), layer: newLayer(entry.Layer, n), at: n.originOf("selector")})
 	}
 	for i, entry := range file.Clusters {
 		l.entries = append(l.entries, declaredCluster{entry, root.get("clusters").item(i)})

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"fleet/internal/addon/spec"
 	"fleet/internal/secret"
 	"fleet/stacks/helmopts"
 )
@@ -38,6 +39,8 @@ type shape struct {
 	// forms are the types that it may be written as, if it is not written as itself.
 	forms       []reflect.Type
 	unmarshaler bool
+	// isChart marks the entry of an add-on that isn't built in.
+	isChart bool
 }
 
 type field struct {
@@ -117,14 +120,14 @@ func describeField(owner reflect.Type, f reflect.StructField) field {
 }
 
 // addonShape joins an add-on's settings with the keys that every add-on has.
-func addonShape(settings reflect.Type) *shape {
+func addonShape(kind *spec.Kind) *shape {
 	fields := map[string]field{}
-	for key, f := range shapeOf(settings).fields {
+	for key, f := range shapeOf(kind.Settings).fields {
 		f.grants |= secrets | typed
 		fields[key] = f
 	}
 	maps.Copy(fields, shapeOf(reflect.TypeFor[AddonPolicy]()).fields)
-	return &shape{fields: fields, keys: slices.Sorted(maps.Keys(fields))}
+	return &shape{fields: fields, keys: slices.Sorted(maps.Keys(fields)), isChart: !kind.IsBuiltIn()}
 }
 
 func pointee(t reflect.Type) reflect.Type {

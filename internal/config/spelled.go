@@ -36,13 +36,14 @@ const maxSettings = 400
 func (v *Values) Spelled() (release, objects []Setting) {
 	// The layers are decoded again, so that commands that never ask pay nothing. They had no problems the first time.
 	a := v.addon
-	merged := a.merge(&decoder{sources: a.sources, scope: a.scope, keepsSpelling: true}, v.mirrored)
+	d := &decoder{sources: a.sources, scope: a.scope, keepsSpelling: true}
+	merged, declared := a.merge(d, v.mirrored)
 
 	var subtrees []subtree
-	if len(v.objects) > 0 {
-		_, beside, _ := a.Kind.ValuesToRelease(merged, v.chart)
+	if len(v.Objects) > 0 {
+		_, beside := a.finish(d, merged, declared, v.chart)
 		for _, object := range beside {
-			subtrees = append(subtrees, objectSubtree(object))
+			subtrees = append(subtrees, objectSubtree(object.node))
 		}
 		objects = a.sources.settings(subtrees)
 	}
@@ -66,7 +67,7 @@ func (v *Values) onlyMakesObjects(key string, n *values.Node) bool {
 		return false
 	}
 	for _, entry := range n.Fields {
-		if entry.IsSet() && !slices.ContainsFunc(v.objects, func(object *values.Node) bool { return object.Origin == entry.Origin }) {
+		if entry.IsSet() && !slices.ContainsFunc(v.Objects, func(object Object) bool { return object.Origin == entry.Origin }) {
 			return false
 		}
 	}

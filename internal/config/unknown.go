@@ -13,7 +13,7 @@ import (
 
 // keyCheck finds the raw keys that a chart would ignore. A key is known if the
 // chart's defaults have it, or the typed settings do: those also cover the
-// values that a chart mentions only in comments.
+// values that a chart mentions only in comments. With no such settings, a word in the templates counts.
 type keyCheck struct {
 	kind     *spec.Kind
 	chart    values.Chart
@@ -44,6 +44,7 @@ func (c *keyCheck) walk(n *values.Node, defaults map[string]any, settings reflec
 		f, inSettings := fields[key]
 		raw := !value.Typed && value.Origin.Line > 0
 		switch {
+		case !c.kind.IsBuiltIn() && c.chart.Mentions != nil && c.chart.Mentions(key):
 		case raw && !inChart && inSettings && c.isTranslated(path.Child(key), value):
 			c.warn(value, path.Child(key), "; it is a typed setting, so move it out of the raw values and under "+c.kind.Key)
 		case inSettings && isSection(f.typ) && pointee(f.typ).Kind() == reflect.Struct:

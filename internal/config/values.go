@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"fleet/internal/addon/spec"
+	"fleet/internal/addon/translate"
 	"fleet/internal/secret"
 	"fleet/internal/values"
 )
@@ -17,11 +20,12 @@ import (
 type Values struct {
 	// Warnings name the raw keys that the chart doesn't know.
 	Warnings []string
+	// Objects are in the order in which they are written, and in which Masked, Resolve and Fill return them.
+	Objects []Object
 
-	final      *values.Node
-	objects    []*values.Node
-	origin     Origin
-	references *references
+	final, registry *values.Node
+	origin          Origin
+	references      *references
 	// addon, chart and mirrored are what the values were made from.
 	addon    *Addon
 	chart    values.Chart
@@ -41,11 +45,10 @@ func (a *Addon) values(chart values.Chart, mirrored bool) (*Values, error) {
 	}
 	d := &decoder{sources: a.sources, scope: a.scope}
 	v := &Values{origin: a.Origin, references: a.sources.references, addon: a, chart: chart, mirrored: mirrored}
-	merged := a.merge(d, mirrored)
+	merged, declared := a.merge(d, mirrored)
 	if len(d.problems) == 0 {
-		var problems []values.Problem
-		v.final, v.objects, problems = a.Kind.ValuesToRelease(merged, chart)
-		d.refuse(problems, a.Origin)
+		v.final, v.Objects = a.finish(d, merged, declared, chart)
+		v.registry = registryOf(merged)
 	}
 	var found findings
 	for _, p := range d.problems {
@@ -58,18 +61,38 @@ func (a *Addon) values(chart values.Chart, mirrored bool) (*Values, error) {
 	return v, nil
 }
 
-// merge lays the add-on's layers over its defaults.
-func (a *Addon) merge(d *decoder, mirrored bool) *values.Node {
-	merged := a.Kind.Defaults
+// merge lays the add-on's layers over its defaults. Declared is what they have under `objects`.
+func (a *Addon) merge(d *decoder, mirrored bool) (merged, declared *values.Node) {
+	merged = a.Kind.Defaults
 	for _, layer := range a.layers {
-		for _, upper := range layer.on(d).values {
+		part := layer.on(d)
+		for _, upper := range part.values {
 			merged = values.Merge(merged, upper)
 		}
+		declared = values.Merge(declared, part.objects)
 	}
-	if !mirrored && merged.Get("imageRegistry").IsTyped() {
-		merged = merged.Without([]string{"imageRegistry"})
+	for _, key := range registryKeys {
+		if !mirrored && merged.Get(key).IsTyped() {
+			merged = merged.Without([]string{key})
+		}
 	}
-	return merged
+	return merged, declared
+}
+
+// registryKeys are the places at which an add-on's merged values may have imageRegistry.
+var registryKeys = []string{"imageRegistry", spec.RegistryKey}
+
+// registryOf returns nil where there is none. The add-on reports one that is misspelt.
+func registryOf(merged *values.Node) *values.Node {
+	d := translate.Draft{Values: merged}
+	return cmp.Or(d.RegistryAt(registryKeys[0]), d.RegistryAt(registryKeys[1]))
+}
+
+// finish makes the release's values and its objects of the merged layers.
+func (a *Addon) finish(d *decoder, merged, declared *values.Node, chart values.Chart) (*values.Node, []Object) {
+	final, typed, problems := a.Kind.ValuesToRelease(merged, chart)
+	d.refuse(problems, a.Origin)
+	return final, a.objects(d, typed, declared, registryOf(merged))
 }
 
 // Masked returns a fresh copy with a word such as (secret:env:TOKEN) for each secret.
@@ -106,8 +129,8 @@ func (v *Values) export(fill func(string) string) (chartValues map[string]any, o
 		}
 		return map[string]any{}
 	}
-	for _, object := range v.objects {
-		objects = append(objects, asMap(object))
+	for _, object := range v.Objects {
+		objects = append(objects, asMap(object.node))
 	}
 	return asMap(v.final), objects
 }
@@ -129,6 +152,14 @@ func fillStrings(value any, fill func(string) string) any {
 		}
 	}
 	return value
+}
+
+// HasRegistry tells whether an imageRegistry applies.
+func (v *Values) HasRegistry() bool { return v.registry != nil }
+
+// IsMirrored tells whether an image is in the imageRegistry. With none, or one that is a secret, every image counts.
+func (v *Values) IsMirrored(image string) bool {
+	return v.registry == nil || v.registry.Secret || strings.HasPrefix(image, v.registry.Text()+"/")
 }
 
 // SecretPaths lists the chart values that hold a secret. A list's index is written in decimal.
@@ -174,7 +205,7 @@ type Explained struct {
 	Source string `json:"source"`
 }
 
-// Explain lists every chart value in order, and then those of each object object under its kind and name.
+// Explain lists every chart value in order, and then those of each object under its key.
 func (v *Values) Explain() []Explained {
 	var all []Explained
 	explain := func(prefix string, n *values.Node) {
@@ -187,8 +218,8 @@ func (v *Values) Explain() []Explained {
 		})
 	}
 	explain("", v.final)
-	for _, object := range v.objects {
-		explain(object.Get("kind").Text()+"/"+object.Get("metadata", "name").Text()+" ", object)
+	for _, object := range v.Objects {
+		explain(object.Key+" ", object.node)
 	}
 	return all
 }

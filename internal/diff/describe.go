@@ -26,6 +26,8 @@ const (
 // object's values to a report, and so it is where secrets are masked.
 type Describer struct {
 	Secrets *secret.Resolver
+	// Generated may be nil.
+	Generated *Generated
 	// Full lists all of a CRD's fields, and a new object's manifest.
 	Full bool
 }
@@ -153,8 +155,8 @@ func (d Describer) mask(kind string, path Path, value any) any {
 	case strings.HasPrefix(path.back(0), "checksum/"):
 		return "(checksum)" // an unkeyed hash of whatever secrets went into it
 	}
-	text := fmt.Sprint(value)
-	if shown := d.Secrets.Conceal(placeOf(kind, path), text); shown != text {
+	at, text := placeOf(kind, path), fmt.Sprint(value)
+	if shown := d.Generated.conceal(at, d.Secrets.Conceal(at, text)); shown != text {
 		return shown
 	}
 	return value

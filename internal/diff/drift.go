@@ -12,6 +12,8 @@ type Rules struct {
 	Ignore []Pattern
 	// Foreign are the paths of fields that something else rightly adds.
 	Foreign [][]string
+	// SharedData lets programs add keys to a ConfigMap, as they always may to a Secret.
+	SharedData bool
 	// Self is fleet's name in managedFields.
 	Self string
 	// Leftovers also counts the fields that fleet itself set and no longer wants, as a
@@ -46,6 +48,12 @@ func (d *drift) adjust(path Path, have, want any) any {
 		path.is("status"), path.is("apiVersion"), path.is("kind"),
 		len(path) == 2 && path[0].Key == "metadata" && last != "labels" && last != "annotations",
 		path.is("rules") && d.wanted["aggregationRule"] != nil:
+		if have != nil {
+			d.spared++
+		}
+		return same{}
+	case d.kind == "Secret" && (path.is("data") && isZero(want) || path.is("data", last) && want == ""), last == "caBundle" && have != nil && isStandIn(want):
+		// The chart leaves a place for a certificate, and one of its programs fills that in.
 		if have != nil {
 			d.spared++
 		}
@@ -93,7 +101,9 @@ func (d *drift) surplus(path Path, have any) []Edit {
 	case path.is("spec", "replicas") && !equal(have, int64(0)), // no autoscaler wakes a Deployment that has none
 		last == "caBundle" && (path.back(1) == "clientConfig" || d.kind == "APIService"),
 		slices.ContainsFunc(d.Foreign, func(keys []string) bool { return path.is(keys...) }),
-		d.kind == "ServiceAccount" && (path[0].Key == "secrets" || path[0].Key == "imagePullSecrets"):
+		d.kind == "ServiceAccount" && (path[0].Key == "secrets" || path[0].Key == "imagePullSecrets"),
+		path.is("spec", last) && slices.Contains(bindings[d.kind], last),
+		(d.kind == "Secret" || d.kind == "ConfigMap" && d.SharedData) && path.is("data", last) && d.isByProgram(path):
 		d.spared++
 		return nil
 	case path.back(2) == "metadata" && (path.back(1) == "labels" || path.back(1) == "annotations"):
@@ -128,6 +138,17 @@ func (d *drift) surplus(path Path, have any) []Edit {
 	return []Edit{edit}
 }
 
+// bindings are the fields of a spec in which Kubernetes notes what it has given an object. None can be taken back.
+var bindings = map[string][]string{
+	"PersistentVolumeClaim": {"volumeName", "storageClassName"}, "PersistentVolume": {"claimRef"}, "Pod": {"nodeName"},
+}
+
+// isByProgram tells a field that neither fleet nor a hand has written, such as the key that a server makes at its first start.
+func (d *drift) isByProgram(path Path) bool {
+	manager := ownerOf(d.live, path, d.Self).manager
+	return manager != d.Self && manager != "helm" && !strings.HasPrefix(manager, "kubectl")
+}
+
 // credited adds to an edit what managedFields says of the live value.
 func (d *drift) credited(edit Edit) Edit {
 	owner := ownerOf(d.live, edit.Path, d.Self)
@@ -145,6 +166,12 @@ func (d *drift) credited(edit Edit) Edit {
 		edit.origin.kind = otherWrite
 	}
 	return edit
+}
+
+// isStandIn tells a caBundle such as Cg==, which is too short to be a certificate.
+func isStandIn(value any) bool {
+	text, isText := value.(string)
+	return isText && len(text) < 64
 }
 
 // extends tells whether a live list starts with all of a wanted one.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"fleet/internal/addon/helmchart"
 	"fleet/internal/addon/spec"
 	"fleet/internal/plan"
 	"fleet/internal/record"
@@ -98,8 +100,10 @@ func (c *checkpoint) childURN(key, kind, name string) resource.URN {
 func (c *checkpoint) releaseURN(key string) resource.URN { return c.childURN(key, releaseType, key) }
 
 func (c *checkpoint) componentType(key string) string {
-	kind, _ := c.addons.Named(key)
-	return kind.Component
+	if kind, builtIn := c.addons.Named(key); builtIn {
+		return kind.Component
+	}
+	return helmchart.Kind(key).Component
 }
 
 // find returns a pointer that is good until resources are added or dropped.
@@ -125,7 +129,7 @@ func (c *checkpoint) drop(urn resource.URN) {
 func (c *checkpoint) summary() plan.Stack {
 	stack := plan.Stack{
 		Outputs: map[string]record.ReleaseStatus{}, Releases: map[string]record.ReleaseStatus{},
-		Rebuilt: map[string]bool{}, Objects: map[string]bool{},
+		Rebuilt: map[string]bool{}, Objects: map[plan.StackObject]bool{},
 		Interrupted: len(c.PendingOperations) > 0,
 	}
 	for _, entry := range c.Resources {
@@ -140,10 +144,17 @@ func (c *checkpoint) summary() plan.Stack {
 			stack.Releases[entry.URN.Name()] = statusFrom(entry.Outputs["status"])
 			stack.Rebuilt[entry.URN.Name()] = entry.Inputs["chart"] == nil
 		case entry.Custom:
-			stack.Objects[string(entry.Type.Name())+"/"+entry.URN.Name()] = true
+			stack.Objects[objectOf(entry)] = true
 		}
 	}
 	return stack
+}
+
+func objectOf(entry apitype.ResourceV3) (object plan.StackObject) {
+	if object.Key = string(entry.Type.Name()) + "/" + entry.URN.Name(); entry.Parent.IsValid() {
+		object.Addon = entry.Parent.Name()
+	}
+	return object
 }
 
 // statusFrom gives the zero status for anything else, which then agrees with no release.
@@ -169,27 +180,27 @@ func (c *checkpoint) agreeWith(truth Truth) (changed bool, err error) {
 	})
 	reference := string(provider.URN) + "::" + string(provider.ID)
 
-	for _, kind := range c.addons {
-		release, seen := truth.Releases[kind.Key]
-		if !seen || before.Agrees(kind.Key, release) {
+	for _, key := range slices.Sorted(maps.Keys(truth.Releases)) {
+		release := truth.Releases[key]
+		if before.Agrees(key, release) {
 			continue
 		}
 		changed = true
 		if release == nil {
-			c.drop(c.releaseURN(kind.Key))
-			delete(c.find(c.rootURN()).Outputs, kind.Key)
+			c.drop(c.releaseURN(key))
+			delete(c.find(c.rootURN()).Outputs, key)
 			continue
 		}
 		status, err := runtime.DefaultUnstructuredConverter.ToUnstructured(release)
 		if err != nil {
 			return false, err
 		}
-		c.ensure(apitype.ResourceV3{URN: c.componentURN(kind.Key), Parent: c.rootURN()}).Outputs = map[string]any{"status": status}
-		if before.Releases[kind.Key] != *release {
-			c.drop(c.releaseURN(kind.Key))
+		c.ensure(apitype.ResourceV3{URN: c.componentURN(key), Parent: c.rootURN()}).Outputs = map[string]any{"status": status}
+		if before.Releases[key] != *release {
+			c.drop(c.releaseURN(key))
 			c.ensure(apitype.ResourceV3{
-				URN: c.releaseURN(kind.Key), Custom: true, ID: resource.ID(release.Namespace + "/" + release.Name),
-				Parent: c.componentURN(kind.Key), Provider: reference, Protect: true,
+				URN: c.releaseURN(key), Custom: true, ID: resource.ID(release.Namespace + "/" + release.Name),
+				Parent: c.componentURN(key), Provider: reference, Protect: true,
 				Inputs:  map[string]any{"name": release.Name, "namespace": release.Namespace},
 				Outputs: map[string]any{"name": release.Name, "namespace": release.Namespace, "status": status, "skipAwait": true},
 			})
@@ -198,7 +209,7 @@ func (c *checkpoint) agreeWith(truth Truth) (changed bool, err error) {
 		if root.Outputs == nil {
 			root.Outputs = map[string]any{}
 		}
-		root.Outputs[kind.Key] = status
+		root.Outputs[key] = status
 	}
 	return changed, nil
 }

@@ -120,6 +120,23 @@ func (e *Engine) corrected(ctx context.Context, truth Truth) (state *checkpoint,
 	return state, changed, err
 }
 
+// DropObjects takes objects that have been deleted out of a stack. The Lease must be held.
+func (e *Engine) DropObjects(ctx context.Context, stack, addon string, keys []string) error {
+	state, err := e.load(ctx, stack)
+	if err != nil {
+		return err
+	}
+	before := len(state.Resources)
+	state.Resources = slices.DeleteFunc(state.Resources, func(entry apitype.ResourceV3) bool {
+		object := objectOf(entry)
+		return entry.Custom && entry.Type != releaseType && object.Addon == addon && slices.Contains(keys, object.Key)
+	})
+	if len(state.Resources) == before {
+		return nil
+	}
+	return e.save(ctx, state)
+}
+
 // Forget deletes all that the backend has of a cluster, so that what it has rejected no longer holds others back.
 func (e *Engine) Forget(ctx context.Context, stack string) error {
 	return errors.Join(e.Remove(ctx, stack), e.SaveAlerts(ctx, stack, nil))

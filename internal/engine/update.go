@@ -18,7 +18,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -53,7 +52,7 @@ type Step struct {
 	// The engine reads it only when the release's turn comes.
 	Release *helmopts.Options
 	Archive []byte
-	Objects []*unstructured.Unstructured
+	Objects []stacks.Object
 }
 
 func (e *Engine) up(ctx context.Context, update Update) error {
@@ -64,7 +63,7 @@ func (e *Engine) up(ctx context.Context, update Update) error {
 	for _, step := range update.Steps {
 		for _, object := range step.Objects {
 			// Without an entry it is applied again, whatever the provider remembers of it.
-			state.drop(state.childURN(step.Addon, stacks.ObjectType(object), object.GetName()))
+			state.drop(state.childURN(step.Addon, stacks.ObjectType(object), object.Name))
 		}
 	}
 	return e.change(ctx, state, update, func(stack auto.Stack) error {
@@ -157,7 +156,7 @@ func leftOut(state *checkpoint, update Update) (urns []string) {
 		registered[state.componentURN(step.Addon)] = true
 		registered[state.releaseURN(step.Addon)] = step.Release != nil
 		for _, object := range step.Objects {
-			registered[state.childURN(step.Addon, stacks.ObjectType(object), object.GetName())] = true
+			registered[state.childURN(step.Addon, stacks.ObjectType(object), object.Name)] = true
 		}
 	}
 	for _, entry := range state.Resources {

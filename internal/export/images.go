@@ -15,7 +15,7 @@ import (
 	"fleet/internal/config"
 	"fleet/internal/inspect"
 	"fleet/internal/memo"
-	"fleet/internal/values"
+	"fleet/internal/workload"
 )
 
 // Image is one image that the clusters pull.
@@ -23,6 +23,8 @@ type Image struct {
 	Source string `json:"source"`
 	// Destination is where imageRegistry moves it, if it does.
 	Destination string `json:"destination,omitempty"`
+	// Unmirrored tells that a cluster has an imageRegistry, and would pull the image from its source all the same.
+	Unmirrored bool `json:"unmirrored,omitempty"`
 }
 
 // Images lists the distinct images of the add-ons that covers accepts, in order.
@@ -46,9 +48,9 @@ func Images(ctx context.Context, inspector *inspect.Inspector, clusters []*confi
 	}
 	images := append([]Image{}, slices.Concat(found...)...)
 	slices.SortFunc(images, func(a, b Image) int {
-		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Destination, b.Destination))
+		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Destination, b.Destination), cmp.Compare(fmt.Sprint(b.Unmirrored), fmt.Sprint(a.Unmirrored)))
 	})
-	return slices.Compact(images), nil
+	return slices.CompactFunc(images, func(a, b Image) bool { return a.Source == b.Source && a.Destination == b.Destination }), nil
 }
 
 type imageLister struct {
@@ -66,12 +68,15 @@ func (l imageLister) list(ctx context.Context, a *config.Addon) ([]Image, error)
 	if err != nil {
 		return nil, err
 	}
-	unmirrored, err := a.Unmirrored(values.Chart{Version: wanted.Chart.Version, Defaults: wanted.Chart.Defaults})
+	unmirrored, err := a.Unmirrored(wanted.Chart.ForValues())
 	if err != nil {
 		return nil, err
 	}
 	original, sources := *wanted, pulled
-	if original.Values, _ = unmirrored.Masked(); !reflect.DeepEqual(original.Values, wanted.Values) {
+	if err := original.Use(unmirrored); err != nil {
+		return nil, err
+	}
+	if !reflect.DeepEqual(original.Values, wanted.Values) || original.Beside.String() != wanted.Beside.String() {
 		if sources, err = l.pulled(ctx, &original); err != nil {
 			return nil, err
 		}
@@ -84,6 +89,7 @@ func (l imageLister) list(ctx context.Context, a *config.Addon) ([]Image, error)
 		if images[i].Source = source; pulled[i] != source {
 			images[i].Destination = pulled[i]
 		}
+		images[i].Unmirrored = !wanted.Settings.IsMirrored(pulled[i])
 	}
 	return images, nil
 }
@@ -94,28 +100,17 @@ func (l imageLister) pulled(ctx context.Context, wanted *inspect.Wanted) ([]stri
 	if wanted.Helm.Postrender == "" { // a post-renderer may act on anything
 		deciding = withoutImageless(wanted.Kind, deciding)
 	}
-	key, err := json.Marshal([]any{wanted.Chart.Digest, wanted.Options(), wanted.Helm.Postrender, deciding})
+	key, err := json.Marshal([]any{wanted.Chart.Digest, wanted.Options(), wanted.Helm.Postrender, deciding, workload.Images(wanted.Beside)})
 	if err != nil {
 		return nil, err
 	}
 	return l.rendered.Get(sha256.Sum256(key), func() (images []string, err error) {
-		rendered, err := wanted.Render(ctx, inspect.Capabilities{})
+		rendered, err := wanted.RenderAnywhere(ctx)
 		if err != nil {
 			return nil, err
 		}
-		objects := rendered.Objects
-		if !wanted.Helm.SkipsHooks() {
-			objects = slices.Concat(objects, rendered.Hooks)
-		}
-		for _, object := range objects {
-			if object.IsCRD() || object.Annotations["helm.sh/hook"] == "test" {
-				continue
-			}
-			content, err := object.Content()
-			if err != nil {
-				return nil, err
-			}
-			images = append(images, imagesIn(values.FromAny(content, values.Origin{}), wanted.Kind.ImageFlags)...)
+		for _, image := range workload.Images(wanted.All(rendered)) {
+			images = append(images, image.Name)
 		}
 		return images, nil
 	})
@@ -127,46 +122,12 @@ func withoutImageless(kind *spec.Kind, all map[string]any) map[string]any {
 	for key, value := range all {
 		lower := strings.ToLower(key)
 		if strings.HasSuffix(lower, "annotations") || strings.HasSuffix(lower, "labels") ||
-			slices.Contains([]string{"clusterIP", "resources", "nodeSelector", "http_proxy", "https_proxy", "no_proxy"}, key) || slices.Contains(kind.Imageless, key) {
+			slices.Contains([]string{"clusterIP", "nodeSelector", "http_proxy", "https_proxy", "no_proxy"}, key) || slices.Contains(kind.Imageless, key) ||
+			key == "resources" && kind.IsBuiltIn() { // in some charts those are whole manifests
 			delete(rest, key)
 		} else if below, ok := value.(map[string]any); ok {
 			rest[key] = withoutImageless(kind, below)
 		}
 	}
 	return rest
-}
-
-// imagesIn finds the pod specs at any depth, whatever kind of object holds them.
-func imagesIn(n *values.Node, flags []string) (images []string) {
-	if !n.Get("containers").Is(values.List) {
-		for _, key := range n.Keys() {
-			images = append(images, imagesIn(n.Get(key), flags)...)
-		}
-		for _, item := range n.Elements() {
-			images = append(images, imagesIn(item, flags)...)
-		}
-		return images
-	}
-	for _, container := range slices.Concat(n.Get("initContainers").Elements(), n.Get("containers").Elements()) {
-		images = append(images, container.Get("image").Text())
-		for _, flag := range flags {
-			images = append(images, flagValue(container.Get("args").Elements(), flag))
-		}
-	}
-	for _, volume := range n.Get("volumes").Elements() {
-		images = append(images, volume.Get("image", "reference").Text())
-	}
-	return slices.DeleteFunc(images, func(image string) bool { return image == "" })
-}
-
-// flagValue reads a flag from a container's arguments. The last one wins.
-func flagValue(args []*values.Node, flag string) (image string) {
-	for i, arg := range args {
-		if value, ok := strings.CutPrefix(arg.Text(), flag+"="); ok {
-			image = value
-		} else if arg.Text() == flag && i+1 < len(args) {
-			image = args[i+1].Text()
-		}
-	}
-	return image
 }

@@ -7,12 +7,15 @@ import (
 	"maps"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v2"
 
+	"fleet/internal/chart"
 	"fleet/internal/config"
 	"fleet/internal/inspect"
+	"fleet/internal/manifest"
 	"fleet/stacks/helmopts"
 )
 
@@ -53,10 +56,9 @@ func Programs(ctx context.Context, inspector *inspect.Inspector, fleet *config.F
 			if err != nil {
 				return nil, err
 			}
-			if err := d.addAddon(wanted, after); err != nil {
+			if after, err = d.addAddon(ctx, wanted, after); err != nil {
 				return nil, fmt.Errorf("%s: %s: %w", a.Origin, a.Kind.Key, err)
 			}
-			after = []string{reference(a.Kind.Key)}
 		}
 		return program, d.finish()
 	})
@@ -127,25 +129,43 @@ func (d *draft) addProvider(c config.Connection) {
 	})
 }
 
-func (d *draft) addAddon(wanted *inspect.Wanted, after []string) error {
+// addAddon returns what the next add-on waits for.
+func (d *draft) addAddon(ctx context.Context, wanted *inspect.Wanted, after []string) ([]string, error) {
 	key := wanted.Kind.Key
 	values, objects := wanted.Settings.Fill(d.standIn)
 	archive, digest, values, err := wanted.Chart.ForProvider(values)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// The provider knows a local chart by its path alone, so the path holds the digest.
-	chart := key + "-" + strings.TrimPrefix(digest, "sha256:")[:16] + ".tgz"
-	d.charts[chart] = archive
+	file := key + "-" + strings.TrimPrefix(digest, "sha256:")[:16] + ".tgz"
+	d.charts[file] = archive
 
-	properties, err := d.releaseProperties(wanted, chart, values)
+	properties, err := d.releaseProperties(wanted, file, values)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	release := resource{Type: releaseType, Properties: properties, Options: d.inPlaceOf(key, wanted.Kind.Component, releaseType)}
-	release.Options.DependsOn, release.Options.Protect = after, true
-	d.outputs = append(d.outputs, yaml.MapItem{Key: key, Value: reference(key + ".status")})
-	return d.addObjects(wanted, objects, d.add(key, release))
+	rendered := &chart.Rendered{}
+	if slices.ContainsFunc(wanted.Early(rendered), (*manifest.Object).IsCustom) { // only a render tells whether the chart brings their kinds
+		if rendered, err = wanted.RenderAnywhere(ctx); err != nil {
+			return nil, err
+		}
+	}
+	early, late := besidesOf(wanted, objects, wanted.Early(rendered))
+	release, variable := resource{Type: releaseType, Properties: properties, Options: d.inPlaceOf(key, wanted.Kind.Component, releaseType)}, key
+	if release.Options.DependsOn, err = d.addEarly(wanted, early, after); err != nil {
+		return nil, err
+	}
+	if release.Options.Protect = true; key == providerName || key == "pulumi" {
+		release.Name, variable = key, key+"Release"
+	}
+	d.outputs = append(d.outputs, yaml.MapItem{Key: key, Value: reference(variable + ".status")})
+	after = []string{d.add(variable, release)}
+	group, err := d.addObjects(wanted, late, variable)
+	if len(late) > 0 {
+		after = append(after, group)
+	}
+	return after, err
 }
 
 // releaseProperties leave to Helm what fleet does itself: waiting, going back, the namespace and validation.

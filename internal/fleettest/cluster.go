@@ -166,7 +166,7 @@ func (c *Cluster) Revision(key string) int {
 // Record returns fleet's record, or nil.
 func (c *Cluster) Record() *record.Record {
 	c.t.Helper()
-	stored, err := store.Load(c.t.Context(), c.Client)
+	stored, err := new(store.Store).Load(c.t.Context(), c.Client)
 	require.NoError(c.t, err)
 	return stored
 }
@@ -174,10 +174,12 @@ func (c *Cluster) Record() *record.Record {
 // EditRecord changes an add-on's entry in fleet's record.
 func (c *Cluster) EditRecord(key string, edit func(*record.Entry)) {
 	c.t.Helper()
-	stored := c.Record()
+	var records store.Store
+	stored, err := records.Load(c.t.Context(), c.Client)
+	require.NoError(c.t, err)
 	entry := stored.Addons[key]
 	edit(&entry)
-	require.NoError(c.t, store.Save(c.t.Context(), c.Client, stored.With(key, entry)))
+	require.NoError(c.t, records.Save(c.t.Context(), c.Client, stored.With(key, entry)))
 }
 
 // RequireDNS asks the CoreDNS pods behind the Service a real question.

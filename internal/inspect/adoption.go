@@ -23,15 +23,18 @@ import (
 type Takeover struct {
 	Object *manifest.Object
 	Live   *unstructured.Unstructured
-	// Beside is set for one that goes beside the release, and Hook for one that a hook replaces.
-	Beside, Hook bool
+	// Beside is set for one that goes beside the release, Hook for one that a hook replaces, and InFolder for one of crds/.
+	Beside, Hook, InFolder bool
 }
+
+// JoinsRelease tells whether the object is to be in the release's manifest.
+func (t Takeover) JoinsRelease() bool { return !t.Beside && !t.Hook && !t.InFolder }
 
 // findTakeovers looks for the objects that the change would write, and that are somebody else's.
 // Of fleet's own deployed revision the search for drift reads the objects anyway, so those are left to findLost.
 func (r *Release) findTakeovers(ctx context.Context) error {
 	objects := slices.DeleteFunc(slices.Clone(r.Target.Objects), func(o *manifest.Object) bool {
-		return r.isDeployed() && counterpart(r.Deployed, o.Ref) != nil
+		return r.isDeployed() && r.counterpart(r.Deployed, o.Ref) != nil
 	})
 	live, err := r.look.Client.Read(ctx, objects, r.Namespace)
 	if err != nil {
@@ -39,7 +42,7 @@ func (r *Release) findTakeovers(ctx context.Context) error {
 	}
 	r.noneExist = !slices.ContainsFunc(objects, func(o *manifest.Object) bool { return live[o.Ref] != nil && !o.IsCRD() })
 	for _, object := range objects {
-		one, listed := live[object.Ref], counterpart(r.Deployed, object.Ref) != nil
+		one, listed := live[object.Ref], r.counterpart(r.Deployed, object.Ref) != nil
 		// Helm refuses to add an object to a release without its marks, whoever made it.
 		if one != nil && (!r.owns(object, one, listed) || !r.Marked(one) && (!listed || !r.Owned)) {
 			r.Takeover = append(r.Takeover, Takeover{Object: object, Live: one})
@@ -48,7 +51,7 @@ func (r *Release) findTakeovers(ctx context.Context) error {
 
 	hooks := r.Applying().hooks
 	if r.Status == nil && len(r.Takeover) > 0 && !r.Spec.Helm.SkipsHooks() {
-		hooks = running(r.Target.Hooks, "upgrade") // an adoption stores the objects as a revision, and upgrades that
+		hooks = r.Target.Hooks.Running("upgrade") // an adoption stores the objects as a revision, and upgrades that
 	}
 	if live, err = r.look.Client.Read(ctx, hooks, r.Namespace); err != nil {
 		return err
@@ -70,7 +73,7 @@ func (r *Release) findTakeovers(ctx context.Context) error {
 // findLost adds the deployed objects that are still wanted, and that another release has taken. It reads nothing.
 func (r *Release) findLost() {
 	for _, object := range r.Deployed {
-		if live := r.Live[object.Ref]; live != nil && r.Lost(live) && counterpart(r.Target.Objects, object.Ref) != nil {
+		if live := r.Live[object.Ref]; live != nil && r.Lost(live) && r.counterpart(r.Target.Objects, object.Ref) != nil {
 			r.Takeover = append(r.Takeover, Takeover{Object: object, Live: live})
 		}
 	}
@@ -86,6 +89,8 @@ func (r *Release) conflict() string {
 	}
 	switch first := r.Takeover[0].Live; {
 	case r.Takeover[0].Beside:
+	case r.Takeover[0].InFolder:
+		return fmt.Sprintf("%v (the chart's crds/ differ from them; helmOptions.skipCrds leaves them alone)", inTheWay)
 	case r.Lost(first):
 		return fmt.Sprintf("%v (Helm release %s)", inTheWay, helm.ReleaseOf(first))
 	case r.Marked(first):
@@ -116,7 +121,7 @@ func (r *Release) NoteAdopted() {
 func (r *Release) TakenOver() (manifest.Set, error) {
 	var contents []map[string]any
 	for _, takeover := range r.Takeover {
-		if takeover.Beside || takeover.Hook || counterpart(r.Deployed, takeover.Object.Ref) != nil {
+		if !takeover.JoinsRelease() || r.counterpart(r.Deployed, takeover.Object.Ref) != nil {
 			continue
 		}
 		live := takeover.Live
@@ -169,7 +174,7 @@ func (r *Release) completeTakeovers(ctx context.Context) error {
 // considerAdoption finds what the cluster runs under any name, offers the settings
 // that keep it, and refuses what something else would fight over.
 func (r *Release) considerAdoption(ctx context.Context) error {
-	found, err := adopt.Existing(ctx, r.look.Client, r.Impl, r.look.depth.Reveal)
+	found, err := r.existing(ctx)
 	if err != nil {
 		return err
 	}
@@ -198,9 +203,13 @@ func (r *Release) considerAdoption(ctx context.Context) error {
 			return nil
 		}
 	}
+	if r.Status != nil && !r.Config.Kind.IsBuiltIn() && r.Status.Chart != r.Spec.Chart.Name {
+		r.refuse(fmt.Sprintf("the release %s is of the chart %q, which %q would replace whole; give the add-on another helmOptions.name", r.Release, r.Status.Chart, r.Spec.Chart.Name))
+		return nil
+	}
 	if found != nil && r.Status == nil {
 		for _, object := range found.Objects {
-			if object.GetKind() == "Deployment" && counterpart(r.Target.Objects, manifest.RefOf(object)) == nil {
+			if object.GetKind() == "Deployment" && r.counterpart(r.Target.Objects, manifest.RefOf(object)) == nil {
 				r.refuse(fmt.Sprintf("the file's settings would leave %s running beside a new one; put the suggested settings in the file", manifest.RefOf(object)))
 				return nil
 			}
@@ -209,11 +218,19 @@ func (r *Release) considerAdoption(ctx context.Context) error {
 	return r.refuseShrinking(ctx)
 }
 
+// existing looks for a built-in add-on under any name. Any other chart may rightly run several times, so only the release that the file names counts.
+func (r *Release) existing(ctx context.Context) (*adopt.Found, error) {
+	if r.Config.Kind.IsBuiltIn() {
+		return adopt.Existing(ctx, r.look.Client, r.Impl, r.look.depth.Reveal)
+	}
+	return adopt.Release(ctx, r.look.Client, r.Impl, r.Release, r.look.depth.Reveal)
+}
+
 // refuseShrinking stops an adoption that would scale a workload down to a count that is only a default.
 func (r *Release) refuseShrinking(ctx context.Context) error {
 	workloads := slices.DeleteFunc(slices.Clone(r.Target.Objects), func(o *manifest.Object) bool {
 		count, counted := replicasOf(o)
-		return !counted || r.asksFor(count) || r.Owned && r.Status != nil && counterpart(r.Deployed, o.Ref) != nil && !r.Entry.HalfAdopted()
+		return !counted || r.asksFor(count) || r.Owned && r.Status != nil && r.counterpart(r.Deployed, o.Ref) != nil && !r.Entry.HalfAdopted()
 	})
 	live, err := r.look.Client.Read(ctx, workloads, r.Namespace)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 )
 
 func (r *Release) describer() diff.Describer {
-	return diff.Describer{Secrets: r.look.Secrets, Full: r.look.depth.Full}
+	return diff.Describer{Secrets: r.look.Secrets, Generated: r.generated, Full: r.look.depth.Full}
 }
 
 // describeDrift puts the drift of the release, and of the objects beside it, in the observation.
@@ -49,7 +49,7 @@ func (r *Release) describe(all []Drift) (changes []plan.Change, err error) {
 }
 
 // describeChange puts the way to what the file wants in the observation, and what the checks make of it.
-func (r *Release) describeChange(ctx context.Context, objects []Drift, adopting bool) (err error) {
+func (r *Release) describeChange(ctx context.Context, folder, objects []Drift, adopting bool) (err error) {
 	before := r.Deployed
 	if adopting {
 		if err := r.completeTakeovers(ctx); err != nil {
@@ -66,18 +66,31 @@ func (r *Release) describeChange(ctx context.Context, objects []Drift, adopting 
 			return err
 		}
 	}
-	beside, err := r.describe(slices.DeleteFunc(objects, func(d Drift) bool { return !d.pending }))
+	first, err := r.describePending(folder)
 	if err != nil {
 		return err
 	}
-	for _, change := range beside {
+	last, err := r.describePending(slices.DeleteFunc(objects, func(d Drift) bool { return !d.pending }))
+	if err != nil {
+		return err
+	}
+	r.Changes, r.Before = slices.Concat(first, r.Changes, last), before
+	r.Triable = r.Awaited() && ptr.Deref(r.Config.Probe.Trial, true) && r.Impl.Tries(r.Probe(r.Target.Objects))
+	return r.check(ctx, before, adopting)
+}
+
+// describePending is for the objects that are set against the live ones, and not against a manifest.
+func (r *Release) describePending(all []Drift) ([]plan.Change, error) {
+	for _, drift := range all {
+		r.updates = append(r.updates, check.Update{Object: drift.Object, Edits: drift.Edits})
+	}
+	changes, err := r.describe(all)
+	for _, change := range changes {
 		for i := range change.Fields {
 			change.Fields[i].By, change.Fields[i].At = "", time.Time{} // it is no drift, whoever wrote the old value
 		}
 	}
-	r.Changes, r.Before = append(r.Changes, beside...), before
-	r.Triable = r.Awaited() && ptr.Deref(r.Config.Probe.Trial, true) && r.Impl.Tries(r.Probe(r.Target.Objects))
-	return r.check(ctx, before, adopting)
+	return changes, err
 }
 
 // DescribeRollback returns the way from the release as it is to an earlier revision.
@@ -101,6 +114,7 @@ func (r *Release) DescribeRollback(ctx context.Context, to record.Revision, live
 
 // describeRemoval lists what an uninstall would delete, and what would be lost with that.
 func (r *Release) describeRemoval(ctx context.Context) error {
+	r.NeededBy = r.neededBy()
 	objects, err := r.ownObjects(ctx)
 	if err != nil {
 		return err
@@ -118,7 +132,7 @@ func (r *Release) describeRemoval(ctx context.Context) error {
 func (r *Release) between(ctx context.Context, old, wanted manifest.Set, defaulted bool) (changes []plan.Change, err error) {
 	describer := r.describer()
 	for _, object := range wanted {
-		before := counterpart(old, object.Ref)
+		before := r.counterpart(old, object.Ref)
 		if before == nil {
 			created, err := describer.Created(object)
 			if err != nil {
@@ -134,12 +148,12 @@ func (r *Release) between(ctx context.Context, old, wanted manifest.Set, default
 				edits = r.withoutDefaults(ctx, before, edits)
 			}
 			if len(edits) > 0 {
-				changes = append(changes, describer.Updated(object.Ref, edits))
+				changes, r.updates = append(changes, describer.Updated(object.Ref, edits)), append(r.updates, check.Update{Object: object, Edits: edits})
 			}
 		}
 	}
 	for _, object := range old {
-		if counterpart(wanted, object.Ref) == nil && !object.Kept() {
+		if r.counterpart(wanted, object.Ref) == nil && !object.Kept() && r.counterpart(r.folder(), object.Ref) == nil {
 			changes = append(changes, describer.Deleted(object.Ref))
 		}
 	}

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"encoding/hex"
 	"slices"
 	"time"
 
@@ -12,17 +13,13 @@ import (
 
 // compare sets the release against what the file wants.
 func (r *Release) compare(ctx context.Context) error {
-	if err := r.want(ctx); err != nil {
-		return err
-	}
 	if _, err := r.Manifest(); err != nil {
 		return err
 	}
+	var folder []Drift
 	if r.differs() {
-		if err := r.renderForCluster(ctx); err != nil {
-			return err
-		}
-		if err := r.findTakeovers(ctx); err != nil {
+		var err error
+		if folder, err = r.compareRelease(ctx); err != nil {
 			return err
 		}
 	}
@@ -41,18 +38,20 @@ func (r *Release) compare(ctx context.Context) error {
 
 	depth := r.look.depth
 	unmanaged := r.Status != nil && !r.Owned || len(r.Takeover) > 0
-	showsChange := depth.Changes && !r.again && (r.differs() || r.objectsDiffer() || unmanaged) && (!unmanaged || depth.Adopt)
+	showsChange := depth.Changes && !r.stateOnly && (r.differs() || r.objectsDiffer() || unmanaged) && (!unmanaged || depth.Adopt)
 	if len(drift)+len(objects) > 0 || showsChange {
-		r.hideDerived(ctx)
+		if r.hideDerived(ctx); !r.forCluster {
+			r.findGenerated(ctx)
+		}
 	}
 	if err := r.describeDrift(drift, slices.DeleteFunc(slices.Clone(objects), func(d Drift) bool { return d.pending })); err != nil {
 		return err
 	}
-	if r.again {
+	if r.stateOnly && r.Wanted != nil {
 		return nil
 	}
 	if showsChange {
-		if err := r.describeChange(ctx, objects, unmanaged); err != nil {
+		if err := r.describeChange(ctx, folder, objects, unmanaged); err != nil {
 			return err
 		}
 	}
@@ -69,24 +68,46 @@ func (r *Release) compare(ctx context.Context) error {
 			return err
 		}
 	}
+	r.warnOfImages()
 	return r.findStrays(ctx)
 }
 
-// want fetches the chart, resolves the secrets, and renders with no cluster in mind.
-func (r *Release) want(ctx context.Context) (err error) {
-	if r.Spec != nil {
-		return nil
+// compareRelease is for a release that is to be written. It returns what that does to the objects of crds/.
+func (r *Release) compareRelease(ctx context.Context) ([]Drift, error) {
+	if !r.forCluster {
+		if err := r.renderForCluster(ctx); err != nil {
+			return nil, err
+		}
+		r.forCluster, r.places = true, r.findGenerated(ctx)
 	}
-	if r.masked, err = r.look.inspector.Want(ctx, r.Config); err != nil {
+	if err := r.findTakeovers(ctx); err != nil {
+		return nil, err
+	}
+	return r.compareFolder(ctx)
+}
+
+// want fetches the chart, resolves the secrets, and renders with no cluster in mind if the chart allows that.
+func (r *Release) want(ctx context.Context) (err error) {
+	if r.masked, err = r.look.want(ctx, r.Config); err != nil {
 		return err
 	}
 	if r.Spec, err = r.masked.Resolve(ctx, r.look.inspector.Secrets); err != nil {
 		return err
 	}
-	if r.Target, err = r.Spec.Render(ctx, Capabilities{}); err != nil {
+	w := r.Spec
+	r.Target, err = w.RenderAnywhere(ctx)
+	varies := err != nil && w.Chart.LooksUp(w.Values)
+	if varies {
+		err = r.renderForCluster(ctx)
+	}
+	if err != nil || w.Helm.Postrender == "" {
+		r.digest = w.digest("")
 		return err
 	}
-	r.digest = r.Spec.digest(r.Target)
+	// A post-renderer is known by what it does, unless what it is given differs each time.
+	if r.digest = w.digest(hex.EncodeToString(r.Target.Digest[:])); varies || len(r.findGenerated(ctx)) > 0 {
+		r.digest = w.digest(w.postRenderer)
+	}
 	return nil
 }
 
@@ -97,24 +118,6 @@ func (r *Release) differs() bool {
 
 // isFresh tells a revision that has never passed its probes, and so may have what Helm or a failed revision left wrong.
 func (r *Release) isFresh() bool { return !r.Current.Probed && !r.Current.Verified }
-
-func (r *Release) renderForCluster(ctx context.Context) (err error) {
-	if r.forCluster {
-		return nil
-	}
-	var on Capabilities
-	if r.Spec.Chart.UsesAPIVersions() {
-		if on.APIVersions, err = r.look.apis(); err != nil {
-			return err
-		}
-	}
-	if on.KubeVersion, err = r.look.version(); err != nil {
-		return err
-	}
-	r.Target, err = r.Spec.Render(ctx, on)
-	r.forCluster = true
-	return err
-}
 
 // findDrift is the search for drift in a look that doesn't compare.
 func (r *Release) findDrift(ctx context.Context) error {
@@ -168,11 +171,7 @@ func (r *Release) findStrays(ctx context.Context) error {
 		r.Warnings = append(r.Warnings, r.look.Name+": "+r.look.Secrets.Redact(object.String())+" is gone, and the cluster no longer serves "+
 			object.APIVersion+"; install its CRD again, or turn off the setting that makes it")
 	}
-	left, err := r.leftBehind(ctx)
-	for _, object := range left {
-		r.Warnings = append(r.Warnings, object+" has left the file and is left behind; delete it with kubectl once nothing uses it")
-	}
-	return err
+	return r.describeStrays(ctx)
 }
 
 // Awaited tells whether a change is followed by the wait and the probes. As in Helm, atomic implies it.

@@ -6,10 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,6 +46,9 @@ func (r *Release) searchDrift(ctx context.Context, leftovers bool) ([]Drift, err
 	if err != nil {
 		return nil, err
 	}
+	if r.Target != nil && !r.differs() { // otherwise the change writes them
+		objects = slices.Concat(objects, r.folder())
+	}
 	live, err := r.look.Client.Read(ctx, objects, r.Namespace)
 	if err != nil {
 		return nil, err
@@ -62,6 +63,9 @@ func (r *Release) searchDrift(ctx context.Context, leftovers bool) ([]Drift, err
 	all := make([]Drift, len(objects))
 	for i, object := range objects {
 		settled := r.settled(live[object.Ref])
+		if r.inFolder(object) {
+			settled = time.Time{} // no rollback puts these back, so what fleet wrote may be a later chart's
+		}
 		if all[i], err = r.driftOf(object, live[object.Ref], leftovers && settled.IsZero()); err != nil {
 			return nil, err
 		}
@@ -73,6 +77,7 @@ func (r *Release) searchDrift(ctx context.Context, leftovers bool) ([]Drift, err
 			return nil, err
 		}
 	}
+	all = slices.DeleteFunc(all, r.isAhead)
 	if err := r.ask(ctx, known, all); err != nil {
 		return nil, err
 	}
@@ -130,52 +135,12 @@ func (r *Release) settled(live *unstructured.Unstructured) time.Time {
 
 func (d Drift) differs() bool { return len(d.Edits) > 0 || d.Live == nil && d.Wanted != nil }
 
-// completeCRDs downloads each CRD whose spec isn't known to match. The API server
-// raises the generation at every edit of a spec, so an equal stamp is proof.
-func (r *Release) completeCRDs(ctx context.Context, objects manifest.Set, live kube.Live) error {
-	var mu sync.Mutex
-	whole := kube.Live{}
-	group, ctx := errgroup.WithContext(ctx)
-	for _, object := range objects {
-		if head := live[object.Ref]; head != nil && object.IsCRD() && r.Entry.CRDs[object.Name] != r.stampOf(object, head) {
-			group.Go(func() error {
-				one, err := r.look.Client.Get(ctx, object.Ref, r.Namespace)
-				mu.Lock()
-				defer mu.Unlock()
-				whole[object.Ref] = one
-				return err
-			})
-		}
-	}
-	err := group.Wait()
-	maps.Copy(live, whole)
-	return err
-}
-
-// crdFields are those of a CRD's spec. Rules on other kinds' fields leave a stamp as it is.
-var crdFields = []string{"group", "names", "scope", "versions", "conversion", "preserveUnknownFields"}
-
-func (r *Release) stampOf(crd *manifest.Object, live *unstructured.Unstructured) string {
-	stamp := fmt.Sprintf("%s/%d/%s", live.GetUID(), live.GetGeneration(), r.look.Record.Fingerprint(crd.Digest))
-	// A match under one set of rules says nothing of another.
-	for _, pattern := range r.rules(crd) {
-		if len(pattern) < 2 || pattern[0] == "*" || pattern[0] == "spec" && (pattern[1] == "*" || slices.Contains(crdFields, pattern[1])) {
-			stamp += fmt.Sprintf(" %q", pattern)
-		}
-	}
-	return stamp
-}
-
-// stamp notes a CRD that matches. The note lasts if the record is saved for some other reason.
-func (r *Release) stamp(crd *manifest.Object, live *unstructured.Unstructured) {
-	if r.Entry.CRDs == nil {
-		r.Entry.CRDs = map[string]string{}
-	}
-	r.Entry.CRDs[crd.Name] = r.stampOf(crd, live)
-}
-
 func (r *Release) driftOf(object *manifest.Object, live *unstructured.Unstructured, leftovers bool) (Drift, error) {
-	drift := Drift{Object: object, Live: live, rules: diff.Rules{Ignore: r.rules(object), Foreign: r.Impl.ForeignFields(object.Ref), Self: kube.Manager, Leftovers: leftovers}}
+	inFolder := r.inFolder(object)
+	leftovers = leftovers || inFolder && (live == nil || live.Object["spec"] != nil)
+	drift := Drift{Object: object, Live: live, rules: diff.Rules{
+		Ignore: r.rules(object), Foreign: r.Impl.ForeignFields(object.Ref), SharedData: !r.Config.Kind.IsBuiltIn(), Self: kube.Manager, Leftovers: leftovers,
+	}}
 	if slices.ContainsFunc(drift.rules.Ignore, func(p diff.Pattern) bool { return len(p) == 0 }) {
 		return drift, nil
 	}
@@ -194,13 +159,18 @@ func (r *Release) driftOf(object *manifest.Object, live *unstructured.Unstructur
 		}
 		wanted.Object = withOwn(content, "metadata")
 	}
-	r.Mark(wanted)
+	if !inFolder {
+		r.Mark(wanted)
+	}
 	if addresses := r.Entry.ServiceIPs[object.Name]; object.Kind == "Service" && len(addresses) > 0 {
 		wanted.Object = withOwn(wanted.Object, "spec")
 		PinService(wanted, addresses)
 	}
 	if drift.Wanted = wanted.Object; live != nil {
 		drift.Edits = diff.Drift(wanted.Object, live, drift.rules)
+	}
+	if inFolder {
+		drift.Edits = withoutCRDDefaults(drift.Edits)
 	}
 	return drift, nil
 }
@@ -264,7 +234,7 @@ func (r *Release) spareAutoscaled(ctx context.Context, drift *Drift) error {
 // a fix which was made by hand and then put in the file isn't undone in between.
 func (r *Release) unlessWanted(all []Drift) (left []Drift, err error) {
 	for _, drift := range all {
-		target := counterpart(r.Target.Objects, drift.Object.Ref)
+		target := r.counterpart(r.Target.Objects, drift.Object.Ref)
 		if target == nil {
 			continue
 		}
@@ -282,13 +252,7 @@ func (r *Release) unlessWanted(all []Drift) (left []Drift, err error) {
 	return left, nil
 }
 
-// counterpart finds the same object in another manifest, whatever its API version.
-func counterpart(in manifest.Set, ref manifest.Ref) *manifest.Object {
-	at := slices.IndexFunc(in, func(o *manifest.Object) bool {
-		return o.Kind == ref.Kind && o.Name == ref.Name && (o.Namespace == ref.Namespace || o.Namespace == "" || ref.Namespace == "")
-	})
-	if at < 0 {
-		return nil
-	}
-	return in[at]
+// counterpart finds the same object in another manifest of the release.
+func (r *Release) counterpart(in manifest.Set, ref manifest.Ref) *manifest.Object {
+	return in.Counterpart(ref, r.Namespace)
 }

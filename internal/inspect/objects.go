@@ -1,8 +1,9 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
-	"maps"
+	"fmt"
 	"slices"
 	"time"
 
@@ -27,6 +28,11 @@ func (r *Release) objectsDrift(ctx context.Context) ([]Drift, error) {
 		return nil, nil
 	}
 	live, err := r.look.Client.Read(ctx, r.Spec.Beside, r.Namespace)
+	for _, crd := range r.Spec.Beside.OfKind("CustomResourceDefinition") {
+		if err == nil && live[crd.Ref] != nil {
+			live[crd.Ref], err = r.look.Client.Get(ctx, crd.Ref, "") // Read has only its metadata
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -37,6 +43,9 @@ func (r *Release) objectsDrift(ctx context.Context) ([]Drift, error) {
 		if drift.Wanted, err = diff.Canonical(object); err != nil {
 			return nil, err
 		}
+		if drift.Live == nil && object.Expires() && !r.objectChanged(object) {
+			drift.Wanted = nil
+		}
 		if drift.Live != nil {
 			drift.Edits = diff.Drift(drift.Wanted, drift.Live, drift.rules)
 		}
@@ -45,6 +54,9 @@ func (r *Release) objectsDrift(ctx context.Context) ([]Drift, error) {
 			settled = time.Time{}
 		}
 		drift.recall(known, settled)
+		if err := r.spareAutoscaled(ctx, &drift); err != nil {
+			return nil, err
+		}
 		all[i] = drift
 	}
 	if err := r.ask(ctx, known, all); err != nil {
@@ -57,7 +69,13 @@ func (r *Release) objectsDrift(ctx context.Context) ([]Drift, error) {
 func (r *Release) compareObjects(ctx context.Context) ([]Drift, error) {
 	all, err := r.objectsDrift(ctx)
 	for _, drift := range all {
-		if drift.Live != nil && !r.ownsBeside(drift) {
+		if drift.Live == nil {
+			continue
+		}
+		if other := r.keptByAnother(ctx, drift.Live); other != "" {
+			r.Clash = cmp.Or(r.Clash, r.look.Secrets.Redact(fmt.Sprintf("%s and %s both have %s; take it out of one of them", other, r.Key(), drift.Object)))
+		}
+		if !r.ownsBeside(drift) {
 			r.Takeover = append(r.Takeover, Takeover{Object: drift.Object, Live: drift.Live, Beside: true})
 		}
 	}
@@ -69,31 +87,20 @@ func (r *Release) compareObjects(ctx context.Context) ([]Drift, error) {
 func (r *Release) ownsBeside(drift Drift) bool {
 	fingerprint, named := r.Entry.Objects[drift.Object.Key()]
 	kept := r.Status != nil && !drift.pending
-	return named && (kept || fingerprint == "" || WrittenByFleet(drift.Live) || slices.Contains(r.Entry.Adopted, string(drift.Live.GetUID())))
-}
-
-// leftBehind names the objects that left the file and still exist. Absence never deletes them.
-func (r *Release) leftBehind(ctx context.Context) (left []string, err error) {
-	for _, key := range slices.Sorted(maps.Keys(r.Entry.Objects)) {
-		ref, known := r.Impl.ObjectRef(key, r.Namespace, r.Spec.Beside)
-		if !known || ref.Kind == "Secret" || r.Spec.Beside.Find(ref.Kind, ref.Name) != nil {
-			continue
-		}
-		live, err := r.look.Client.Get(ctx, ref, r.Namespace)
-		if err != nil {
-			return nil, err
-		}
-		if live != nil {
-			left = append(left, ref.Kind+" "+ref.Name)
-		}
+	if WrittenByFleet(drift.Live) && (named || r.isPlacedByAny(drift.Live) || drift.Object.Kind == "Namespace" && drift.Object.Name == r.Namespace) {
+		return true
 	}
-	return left, nil
+	return r.isReserved(drift.Live) || named && (kept || fingerprint == "" || slices.Contains(r.Entry.Adopted, string(drift.Live.GetUID())))
 }
 
-// IntendObjects notes, before the wanted objects are written, which of them hold a secret.
-func (r *Release) IntendObjects() {
+// IntendObjects notes some of the wanted objects before they are written, and which of them hold a secret.
+func (r *Release) IntendObjects(objects manifest.Set) {
+	if len(objects) == 0 {
+		return
+	}
+	r.place(objects)
 	r.Entry.AdmittedObjects.Settled = time.Time{} // a run that dies from here on may leave values that the file then takes back
-	for _, object := range r.Spec.Beside {
+	for _, object := range objects {
 		if key := object.Key(); r.look.Secrets.Redact(object.Text) != object.Text && !slices.Contains(r.Entry.SecretObjects, key) {
 			r.Entry.SecretObjects = append(r.Entry.SecretObjects, key)
 		}

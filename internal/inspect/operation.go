@@ -36,9 +36,9 @@ func (r *Release) Applying() Operation {
 	switch {
 	case r.Spec.Helm.SkipsHooks():
 	case r.Status == nil:
-		op.hooks = running(r.Target.Hooks, "install")
+		op.hooks = r.Target.Hooks.Running("install")
 	default:
-		op.hooks = running(r.Target.Hooks, "upgrade")
+		op.hooks = r.Target.Hooks.Running("upgrade")
 	}
 	return op
 }
@@ -54,7 +54,7 @@ func (r *Release) RollingBack(to record.Revision) (Operation, error) {
 		return op, err
 	}
 	hooks, err := hooksOf(stored)
-	op.hooks = running(hooks, "rollback")
+	op.hooks = hooks.Running("rollback")
 	return op, err
 }
 
@@ -68,7 +68,7 @@ func (r *Release) Uninstalling(allow []string) (Operation, error) {
 		return Operation{}, err
 	}
 	hooks, err := hooksOf(stored)
-	return Operation{hooks: running(hooks, "delete"), allow: allow}, err
+	return Operation{hooks: hooks.Running("delete"), allow: allow}, err
 }
 
 // Objects are those of the revision that the operation makes.
@@ -112,13 +112,13 @@ func (r *Release) standing() (manifest.Set, error) {
 		if err != nil {
 			return nil, err
 		}
-		objects = union(objects, earlier)
+		objects = r.union(objects, earlier)
 	}
 	return objects, nil
 }
 
-func union(objects, more manifest.Set) manifest.Set {
-	return slices.Concat(objects, slices.DeleteFunc(slices.Clone(more), func(o *manifest.Object) bool { return counterpart(objects, o.Ref) != nil }))
+func (r *Release) union(objects, more manifest.Set) manifest.Set {
+	return slices.Concat(objects, more.Without(objects, r.Namespace))
 }
 
 // Protect notes in the record the objects that an operation works on, and returns the rules for its
@@ -130,7 +130,7 @@ func (r *Release) Protect(ctx context.Context, op Operation) (proxy.Protection, 
 	}
 	p := &protection{
 		op: op, release: r.Release, addon: r.Impl, client: r.look.Client, own: sets.New[types.UID](), adopted: sets.New(r.Entry.Adopted...),
-		apis: r.look.apis, standing: standing, all: union(op.objects, standing), recounts: op.fromFile && r.Current != nil && r.Current.Fingerprint != "",
+		apis: r.look.apis, folder: r.folder(), standing: standing, all: r.union(op.objects, standing), recounts: op.fromFile && r.Current != nil && r.Current.Fingerprint != "",
 	}
 	touched := slices.Concat(p.all, op.hooks)
 	live, err := p.client.Read(ctx, touched, r.Namespace)
@@ -147,7 +147,7 @@ func (r *Release) Protect(ctx context.Context, op Operation) (proxy.Protection, 
 			}
 			continue
 		}
-		own := r.owns(object, one, counterpart(standing, object.Ref) != nil)
+		own := r.owns(object, one, r.counterpart(standing, object.Ref) != nil)
 		if isHook {
 			if own, err = r.ownsHook(object, one); err != nil {
 				return proxy.Protection{}, err
@@ -180,6 +180,7 @@ type protection struct {
 	apis    func() ([]string, error)
 	// standing is the manifest that the operation starts from. All adds the one that it leaves, and existing are those of all that were there.
 	standing, all, existing manifest.Set
+	folder                  manifest.Set
 	own                     sets.Set[types.UID]
 	adopted                 sets.Set[string]
 	// recounts tells that a count which differs between the two manifests is the file's doing.
@@ -188,20 +189,24 @@ type protection struct {
 
 func (p *protection) keep(ctx context.Context, live *unstructured.Unstructured) (string, error) {
 	ref := manifest.RefOf(live)
-	switch {
+	switch isHook := p.all.Counterpart(ref, p.release.Namespace) == nil && !ref.IsCRD(); {
 	case ref.Kind == "Pod" && len(live.GetOwnerReferences()) > 0: // recreatePods
 		return "", nil
 	case p.release.Lost(live):
 		return "it now belongs to the Helm release " + helm.ReleaseOf(live).String(), nil
 	case !p.own.Has(live.GetUID()) && !WrittenByFleet(live):
 		return "it is not this fleet's", nil
-	case counterpart(p.all, ref) == nil && !ref.IsCRD(): // a hook's
+	case isHook && p.own.Has(live.GetUID()):
+		return check.MustStay(ctx, p.client, p.addon, live, p.op.allow)
+	case isHook: // this very operation has made it
 		return "", nil
+	case p.folder.Counterpart(ref, p.release.Namespace) != nil:
+		return "the chart now has it in crds/", nil
 	case p.op.revision != 0 && p.adopted.Has(string(live.GetUID())):
 		return "it was there before the adoption", nil
 	}
 	staying := p.op.objects
-	if counterpart(staying, ref) != nil { // cleanupOnFail takes back what the operation has made
+	if staying.Counterpart(ref, p.release.Namespace) != nil { // cleanupOnFail takes back what the operation has made
 		staying = p.existing
 	}
 	return check.MustKeep(ctx, p.client, check.Release{
@@ -213,10 +218,10 @@ func (p *protection) keep(ctx context.Context, live *unstructured.Unstructured) 
 // repair that follows every write, which knows of autoscalers and of what the user has told it to ignore.
 func (p *protection) mayShrink(live *unstructured.Unstructured) bool {
 	ref := manifest.RefOf(live)
-	was := counterpart(p.standing, ref)
+	was := p.standing.Counterpart(ref, p.release.Namespace)
 	before, counted := replicasOf(was)
-	after, _ := replicasOf(counterpart(p.op.objects, ref))
-	return p.recounts && was != nil && (!counted || before != after)
+	after, _ := replicasOf(p.op.objects.Counterpart(ref, p.release.Namespace))
+	return p.recounts && was != nil && (!counted || before != after) && check.MayShrink(live, p.op.allow)
 }
 
 func replicasOf(object *manifest.Object) (count int64, counted bool) {

@@ -89,7 +89,14 @@ func continues(entry record.Entry, stored *release.Release) bool {
 func (r *Release) owns(object *manifest.Object, live *unstructured.Unstructured, listed bool) bool {
 	key := r.ownedKey(object.Ref)
 	made := r.Current == nil || r.Latest().Status == release.StatusDeployed.String() || r.Entry.LastDeployed() != nil && !r.onlyIntends(key)
-	return !r.Lost(live) && !r.takenUp(object, live) && (listed && made || r.recordOwns(key, live))
+	return !r.Lost(live) && !r.takenUp(object, live) && (listed && made || r.recordOwns(key, live) || r.isReserved(live))
+}
+
+// ReservedFor is the annotation that names the add-on for which `fleet rbac` has made a namespace, since its Roles had to come first.
+const ReservedFor = "fleet/reserved-for"
+
+func (r *Release) isReserved(live *unstructured.Unstructured) bool {
+	return live.GetKind() == "Namespace" && live.GetAnnotations()[ReservedFor] == r.Key()
 }
 
 // takenUp tells an object that outlived Helm's record of the release, and that somebody has given their own
@@ -118,7 +125,7 @@ func (r *Release) ownsHook(hook *manifest.Object, live *unstructured.Unstructure
 		return false, err
 	}
 	hooks, err := hooksOf(stored)
-	return r.owns(hook, live, counterpart(hooks, hook.Ref) != nil), err
+	return r.owns(hook, live, r.counterpart(hooks, hook.Ref) != nil), err
 }
 
 func hooksOf(stored *release.Release) (manifest.Set, error) {
@@ -127,16 +134,6 @@ func hooksOf(stored *release.Release) (manifest.Set, error) {
 		documents = append(documents, hook.Manifest)
 	}
 	return manifest.Parse(strings.Join(documents, "\n---\n"))
-}
-
-// running returns the hooks that Helm runs before or after an operation: install, upgrade, rollback or delete.
-func running(hooks manifest.Set, operation string) manifest.Set {
-	return slices.DeleteFunc(slices.Clone(hooks), func(hook *manifest.Object) bool {
-		return !slices.ContainsFunc(strings.Split(hook.Annotations[release.HookAnnotation], ","), func(event string) bool {
-			_, around, _ := strings.Cut(strings.ToLower(strings.TrimSpace(event)), "-")
-			return around == operation
-		})
-	})
 }
 
 // ownObjects returns the latest revision's objects, less those that are now somebody else's.
@@ -164,14 +161,15 @@ func (r *Release) beyondRepair(ctx context.Context, object *manifest.Object, liv
 	return false, err
 }
 
-// repairable returns the objects that aren't beyondRepair.
+// repairable returns the objects that aren't beyondRepair, nor Jobs that have expired, nor somebody else's CRDs.
 func (r *Release) repairable(ctx context.Context, objects manifest.Set, live kube.Live) (left manifest.Set, err error) {
 	for _, object := range objects {
 		beyond, err := r.beyondRepair(ctx, object, live[object.Ref])
 		if err != nil {
 			return nil, err
 		}
-		if !beyond {
+		one := live[object.Ref]
+		if !beyond && (one != nil || !object.Expires()) && (one == nil || !r.inFolder(object) || r.OwnsInFolder(object, one)) {
 			left = append(left, object)
 		}
 	}
@@ -181,7 +179,7 @@ func (r *Release) repairable(ctx context.Context, objects manifest.Set, live kub
 // unserved returns the deployed objects that the file still wants, and whose kind the cluster no longer serves.
 func (r *Release) unserved(ctx context.Context) (gone manifest.Set, err error) {
 	for _, object := range r.Deployed {
-		if r.Live == nil || r.Live[object.Ref] != nil || counterpart(r.Target.Objects, object.Ref) == nil {
+		if r.Live == nil || r.Live[object.Ref] != nil || r.counterpart(r.Target.Objects, object.Ref) == nil {
 			continue
 		}
 		unserved, err := r.beyondRepair(ctx, object, nil)

@@ -41,10 +41,10 @@ func TestOnlyTheHooksThatRunCanBeInTheWay(t *testing.T) {
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: last, annotations: {helm.sh/hook: pre-delete}}}`)
 	require.NoError(t, err)
-	assert.Equal(t, hooks[:1], running(hooks, "install"))
-	assert.Equal(t, hooks[:1], running(hooks, "upgrade"))
-	assert.Equal(t, hooks[2:], running(hooks, "delete"))
-	assert.Empty(t, running(hooks, "rollback"))
+	assert.Equal(t, hooks[:1], hooks.Running("install"))
+	assert.Equal(t, hooks[:1], hooks.Running("upgrade"))
+	assert.Equal(t, hooks[2:], hooks.Running("delete"))
+	assert.Empty(t, hooks.Running("rollback"))
 }
 
 func TestTheRecordSaysWhatIsFleets(t *testing.T) {

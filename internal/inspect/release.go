@@ -4,13 +4,17 @@ import (
 	"context"
 	"crypto/sha256"
 	"slices"
+	"sync"
 	"time"
 
 	"helm.sh/helm/v3/pkg/release"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fleet/internal/addon"
 	"fleet/internal/chart"
+	"fleet/internal/check"
 	"fleet/internal/config"
+	"fleet/internal/diff"
 	"fleet/internal/kube"
 	"fleet/internal/kube/helm"
 	"fleet/internal/manifest"
@@ -36,13 +40,22 @@ type Release struct {
 	Before manifest.Set
 	// Takeover are the live objects that are in the release's way, and that an adoption makes its own.
 	Takeover []Takeover
+	// Strays are the objects behind LeftBehind.
+	Strays []Placed
 
 	look   *Look
 	stored *release.Release
 	// noneExist tells that none of the objects to be installed exists yet, CRDs aside.
 	noneExist bool
-	// again marks a look that follows a write.
-	again bool
+	// stateOnly leaves out the diff and the checks. It is for a look that follows a write, and for an add-on that is only needed.
+	stateOnly bool
+	// unreadable marks an add-on that isn't enabled, and that the account may not look for.
+	unreadable bool
+	generated  *diff.Generated
+	// updates are what the wanted change does to the objects that exist.
+	updates []check.Update
+	// needing guards Needs while the checks run.
+	needing sync.Mutex
 }
 
 // intent is what the file wants of a release. It is empty where the look doesn't compare.
@@ -53,8 +66,9 @@ type intent struct {
 	Target *chart.Rendered
 	// digest stands for the wanted release and its secrets, so only keyed hashes of it are ever stored.
 	digest [sha256.Size]byte
-	// forCluster tells that Target was rendered with the cluster's own version and APIs, which only a change needs.
+	// forCluster tells that Target was rendered for this cluster, which only a change needs. Places are where it then has what the chart makes up.
 	forCluster bool
+	places     []string
 }
 
 // Key is the add-on's.
@@ -63,21 +77,65 @@ func (r *Release) Key() string { return r.Config.Kind.Key }
 func (r *Release) observed() plan.Found {
 	found := r.Found
 	found.Addon, found.Entry.Live = r.Key(), r.Entry.Clone()
+	found.Independent = !r.Config.Kind.IsBuiltIn()
 	found.Unsaved = found.Unsaved || r.Entry.Admitted.Learned || r.Entry.AdmittedObjects.Learned
 	return found
 }
 
-// examine fills in as much as the look's depth asks for.
-func (r *Release) examine(ctx context.Context) error {
-	if err := r.identify(); err != nil {
-		return err
+// begin finds the release, and renders what the file wants of it.
+func (r *Release) begin(ctx context.Context) error {
+	r.Entry = r.look.Record.Addons[r.Key()]
+	r.Entry.Live = r.Entry.Clone()
+	err := r.followRecord(ctx)
+	if apierrors.IsForbidden(err) && !r.Config.Enabled && !r.Config.Kind.IsBuiltIn() && !r.look.depth.Removal {
+		r.unreadable = true // as for a role that was made for today's file
+		return nil
+	}
+	if err == nil {
+		err = r.identify()
 	}
 	r.entrustRecorded()
+	for _, noted := range r.Entry.Revisions {
+		r.generated.Recall(noted.Generated)
+	}
+	if err != nil || !r.look.depth.Compare || !r.Config.Enabled {
+		return err
+	}
+	return r.setAside(ctx, r.want(ctx))
+}
+
+// examine is the rest of a first look.
+func (r *Release) examine(ctx context.Context) error {
+	if r.Problem != "" {
+		return nil
+	}
+	return r.setAside(ctx, r.read(ctx))
+}
+
+// setAside keeps an add-on that can't be compared, as when its repository is down, from failing the cluster's others.
+func (r *Release) setAside(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() != nil || !r.look.depth.Compare || !r.Config.Enabled || r.Config.Kind.IsBuiltIn() {
+		return err
+	}
+	r.Found = plan.Found{Entry: r.Entry, Helm: r.Helm, Status: r.Status, Owned: r.Owned, Problem: r.look.Secrets.Explain(err)}
+	r.intent = intent{}
+	return nil
+}
+
+// read fills in as much as the look's depth asks for.
+func (r *Release) read(ctx context.Context) (err error) {
 	r.Disabled = r.look.depth.Compare && !r.Config.Enabled
 	switch depth := r.look.depth; {
 	case depth.Compare && r.Config.Enabled:
 		return r.compare(ctx)
-	case depth.Removal && r.Owned && !r.again:
+	case depth.Prune && r.Config.Enabled && len(r.Placed()) > 0:
+		if r.masked, err = r.look.want(ctx, r.Config); err != nil {
+			return err
+		}
+		return r.describeStrays(ctx)
+	case depth.Compare, depth.Prune:
+		return r.describeStrays(ctx)
+	case depth.Removal && r.Owned && !r.stateOnly:
 		return r.describeRemoval(ctx)
 	case depth.Drift && r.isDeployed():
 		return r.findDrift(ctx)
@@ -100,6 +158,10 @@ func (r *Release) followRecord(ctx context.Context) error {
 	}
 	recorded := helm.Release{Name: last.Status.Name, Namespace: last.Status.Namespace}
 	if recorded == r.Release && r.Config.Enabled {
+		return nil
+	}
+	if !r.Config.Enabled && r.look.isAdoptedByAnother(recorded) {
+		r.Entry.Revisions = nil
 		return nil
 	}
 	revisions, err := helm.Revisions(ctx, r.look.Client, recorded)

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/release"
@@ -23,9 +21,9 @@ import (
 // This file tells the resolver what it can't know from the references alone: which add-on has
 // secrets, what its chart makes of them, which ones a cluster had before, and what is public.
 
-// entrustRecorded has what pods and controllers say about an add-on made safe, if the record shows that it has had secrets.
+// entrustRecorded has what pods and controllers say about an add-on made safe, if the record shows that it has had secrets, or made some up.
 func (r *Release) entrustRecorded() {
-	if len(r.Entry.SecretObjects) > 0 || r.Entry.Newest(func(noted record.Revision) bool { return len(noted.SecretPaths) > 0 }) != nil {
+	if len(r.Entry.SecretObjects) > 0 || r.Entry.Newest(func(noted record.Revision) bool { return len(noted.SecretPaths)+len(noted.Generated) > 0 }) != nil {
 		r.look.Secrets.Entrust(r.Key())
 	}
 }
@@ -46,7 +44,7 @@ func namesAddress(path []string) bool {
 }
 
 func (w *Wanted) hasSecrets() bool {
-	return len(w.Settings.SecretPaths()) > 0 || strings.Contains(w.Beside.String(), "(secret:")
+	return len(w.Settings.SecretPaths()) > 0 || secret.HasPlaceholder(w.Beside.String())
 }
 
 // entrust registers the secrets of a release that still has its placeholders, and the rest as public.
@@ -65,10 +63,9 @@ func (w *Wanted) withoutSecrets(ctx context.Context, err error) error {
 	if w.masked == nil {
 		return err
 	}
-	template := regexp.MustCompile(`[\w./-]+/templates/[\w./-]+(:\d+)*`)
-	spot := template.FindString(err.Error())
+	spot := templateSpot.FindString(err.Error())
 	_, plain := w.renderWith(ctx, w.masked.Values)
-	if plain != nil && (plain.Error() == err.Error() || spot != "" && spot == template.FindString(plain.Error())) {
+	if plain != nil && (plain.Error() == err.Error() || spot != "" && spot == templateSpot.FindString(plain.Error())) {
 		return plain
 	}
 	if !strings.HasPrefix(spot, w.Chart.Name+"/") {
@@ -82,9 +79,8 @@ func (w *Wanted) withoutSecrets(ctx context.Context, err error) error {
 // and in somebody else's revision all that isn't known to be harmless.
 func (r *Release) hideStored(stored *release.Release, noted *record.Revision) {
 	key := r.Key()
-	old := values.FromAny(stored.Config, values.Origin{})
 	for _, path := range r.secretPathsOf(noted) {
-		for _, text := range leaves(at(old, path).Any()) {
+		for _, text := range leaves(values.At(stored.Config, path)) {
 			_, hidden := r.alignStored(path, text)
 			r.look.Secrets.Entrust(key, hidden...)
 			r.look.Secrets.Suspect(key, hidden...) // masks the shortest ones too, where they stand alone
@@ -117,18 +113,7 @@ func (r *Release) plain() map[string]any {
 // alignStored splits a stored value that had a secret in it. The record doesn't say
 // which part that was, so only what the file has there now counts as public.
 func (r *Release) alignStored(path []string, text string) (shown string, hidden []string) {
-	return secret.Align(text, at(values.FromAny(r.plain(), values.Origin{}), path).Text())
-}
-
-func at(node *values.Node, path []string) *values.Node {
-	for _, step := range path {
-		if index, err := strconv.Atoi(step); err == nil && index < len(node.Elements()) {
-			node = node.Elements()[index]
-		} else {
-			node = node.Get(step)
-		}
-	}
-	return node
+	return secret.Align(text, values.FromAny(values.At(r.plain(), path), values.Origin{}).Text())
 }
 
 // written tells whether the file itself holds a text, which then is no secret.
@@ -161,7 +146,7 @@ func (r *Release) hideDerived(ctx context.Context) {
 // traceStored is hideDerived for a stored revision and its objects. With no chart, which w may lack, no value counts as public.
 func (r *Release) traceStored(ctx context.Context, w *Wanted, stored *release.Release, noted *record.Revision, objects manifest.Set) {
 	paths, secrets := r.secretPathsOf(noted), r.look.Secrets
-	plain, _ := rewrite(stored.Config, nil, func(path []string, text string) any {
+	plain, _ := values.Rewrite(stored.Config, nil, func(path []string, text string) any {
 		if hasPath(paths, path) {
 			text, _ = r.alignStored(path, text)
 			return text
@@ -187,7 +172,7 @@ func (r *Release) traceStored(ctx context.Context, w *Wanted, stored *release.Re
 func (r *Release) hideRollback(ctx context.Context, to record.Revision, stored *release.Release, earlier, beside manifest.Set) {
 	secrets := r.look.Secrets
 	if secrets.Entrusted(r.Key()) || to.Fingerprint == "" {
-		r.masked, _ = r.look.inspector.Want(ctx, r.Config)
+		r.masked, _ = r.look.want(ctx, r.Config)
 	}
 	if r.hideStored(stored, &to); secrets.Entrusted(r.Key()) {
 		r.traceStored(ctx, r.masked, r.stored, r.Current, r.Deployed)
@@ -199,7 +184,8 @@ func (r *Release) hideRollback(ctx context.Context, to record.Revision, stored *
 			if r.masked != nil {
 				public = r.masked.Beside.String()
 			}
-			secrets.Suspect(r.Key(), slices.DeleteFunc(leaves(content["spec"]), func(text string) bool { return strings.Contains(public, text) })...)
+			public += object.APIVersion + " " + object.String()
+			secrets.Suspect(r.Key(), slices.DeleteFunc(leaves(content), func(text string) bool { return strings.Contains(public, text) })...)
 		}
 	}
 }
@@ -212,13 +198,13 @@ func (w *Wanted) twin(ctx context.Context, masked map[string]any, paths [][]stri
 		func(string) any { return "1" },
 		func(string) any { return nil },
 	} {
-		plain, _ := rewrite(masked, nil, func(path []string, text string) any {
+		plain, _ := values.Rewrite(masked, nil, func(path []string, text string) any {
 			if hasPath(paths, path) {
 				return standIn(text)
 			}
 			return text
 		}).(map[string]any)
-		if rendered, err := w.renderWith(ctx, plain); err == nil {
+		if rendered := w.renderDisguised(ctx, w.release(plain)); rendered != nil {
 			return slices.Concat(rendered.Objects, rendered.Hooks), true
 		}
 	}
@@ -229,35 +215,12 @@ func hasPath(paths [][]string, path []string) bool {
 	return slices.ContainsFunc(paths, func(one []string) bool { return slices.Equal(one, path) })
 }
 
-// rewrite copies a value with what change returns for each string. Where that is nil, the key is left out.
-func rewrite(value any, path []string, change func([]string, string) any) any {
-	switch value := value.(type) {
-	case string:
-		return change(path, value)
-	case map[string]any:
-		fields := make(map[string]any, len(value))
-		for key, field := range value {
-			if changed := rewrite(field, append(path, key), change); changed != nil || field == nil {
-				fields[key] = changed
-			}
-		}
-		return fields
-	case []any:
-		items := make([]any, len(value))
-		for i, item := range value {
-			items[i] = rewrite(item, append(path, strconv.Itoa(i)), change)
-		}
-		return items
-	}
-	return value
-}
-
 // contents decodes objects and their twins, both as written and as a diff spells them.
 // It passes over the CRDs that the two share, which are large.
 func contents(objects, twins manifest.Set) (ours, theirs []map[string]any) {
 	decode := func(set, others manifest.Set) (all []map[string]any) {
 		for _, object := range set {
-			if other := counterpart(others, object.Ref); object.IsCRD() && other != nil && other.Digest == object.Digest {
+			if other := others.Counterpart(object.Ref, ""); object.IsCRD() && other != nil && other.Digest == object.Digest {
 				continue
 			}
 			written, _ := object.Content() // an object that doesn't decode has no diff either
@@ -269,7 +232,7 @@ func contents(objects, twins manifest.Set) (ours, theirs []map[string]any) {
 	return decode(objects, twins), decode(twins, objects)
 }
 
-// hideLive hides the live side of an issuer's diff where the issuer has held a secret.
+// hideLive hides the live side of the diff of an object beside the release, where that has held a secret.
 func (r *Release) hideLive(drift Drift) {
 	if !slices.Contains(r.Entry.SecretObjects, drift.Object.Key()) {
 		return

@@ -33,7 +33,10 @@ func (r *Release) describeWanted(ctx context.Context, drift []Drift) (err error)
 		},
 		Allow: r.Config.Allow, VersionChosen: w.VersionNamed || w.Chart.Locked, KeepsHistory: w.Helm.Replace != nil && !*w.Helm.Replace, WarnOnly: w.Drift.Warn, Awaited: r.Awaited(),
 	}
-	r.Wanted = wanted
+	r.Wanted, wanted.EarlyObjects = wanted, len(w.Early(r.Target)) > 0
+	if wanted.Revision.Generated = r.places; len(r.places) > 0 {
+		wanted.Revision.Manifest = "" // Helm will render another
+	}
 	if len(w.Beside) > 0 {
 		wanted.Objects, wanted.Revision.Objects = map[string]string{}, rec.Fingerprint(sha256.Sum256([]byte(w.Beside.String())))
 		for _, object := range w.Beside {
@@ -46,8 +49,10 @@ func (r *Release) describeWanted(ctx context.Context, drift []Drift) (err error)
 		}
 	}
 	// Most clusters of most runs are in sync, and then the record has the settings already.
-	if !r.differs() && !r.objectsDiffer() && r.Current.Verified && r.Current.Settings != nil && !r.look.depth.HashAll {
-		wanted.Revision.Change = r.Current.Change
+	if r.stateOnly || !r.differs() && !r.objectsDiffer() && r.Current.Verified && r.Current.Settings != nil && !r.look.depth.HashAll {
+		if r.Current != nil {
+			wanted.Revision.Change = r.Current.Change
+		}
 		return nil
 	}
 	if err := r.describeSettings(ctx, wanted); err != nil {

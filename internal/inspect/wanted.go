@@ -22,8 +22,8 @@ import (
 	"fleet/internal/diff"
 	"fleet/internal/kube/helm"
 	"fleet/internal/manifest"
+	"fleet/internal/probe"
 	"fleet/internal/secret"
-	"fleet/internal/values"
 	"fleet/stacks/helmopts"
 )
 
@@ -93,13 +93,38 @@ func (i *Inspector) Want(ctx context.Context, a *config.Addon) (*Wanted, error) 
 		return nil, err
 	}
 	w := &Wanted{Addon: a, Impl: i.Addons.Of(a.Kind), Chart: loaded, postRenderer: i.identify(a.Helm.Postrender)}
-	if w.Settings, err = a.Values(values.Chart{Version: loaded.Version, Defaults: loaded.Defaults, Namespace: a.Helm.Namespace}); err != nil {
+	of := loaded.ForValues()
+	of.Namespace = a.Helm.Namespace
+	settings, err := a.Values(of)
+	if err != nil {
 		return nil, err
 	}
-	var beside []map[string]any
-	w.Values, beside = w.Settings.Masked()
+	return w, w.Use(settings)
+}
+
+// Use gives the release these settings, with placeholders for their secrets.
+func (w *Wanted) Use(settings *config.Values) error {
+	w.Settings = settings
+	return w.fill(settings.Masked())
+}
+
+func (w *Wanted) fill(values map[string]any, beside []map[string]any) (err error) {
+	w.Values = values
 	w.Beside, err = manifest.From(beside...)
-	return w, err
+	for i, object := range w.Beside {
+		w.Beside[i] = object.WithKey(w.Settings.Objects[i].Key)
+	}
+	return err
+}
+
+// Early returns the objects beside the release that its own pods may need, less those whose kind comes only with this render of it.
+func (w *Wanted) Early(rendered *chart.Rendered) (early manifest.Set) {
+	for i, object := range w.Beside {
+		if w.Settings.Objects[i].Early && !(object.IsCustom() && w.All(rendered).Serves(object.GVK())) {
+			early = append(early, object)
+		}
+	}
+	return early
 }
 
 // identify knows a program of the project's by its content, and one on the PATH by its name.
@@ -124,9 +149,7 @@ func (w Wanted) Resolve(ctx context.Context, secrets *secret.Resolver) (*Wanted,
 		masked.entrust(ctx, secrets)
 		w.masked, w.secrets = &masked, secrets
 	}
-	w.Values = values
-	w.Beside, err = manifest.From(beside...)
-	return &w, err
+	return &w, w.fill(values, beside)
 }
 
 // Release names the Helm release.
@@ -134,31 +157,6 @@ func (w *Wanted) Release() helm.Release { return releaseOf(w.Addon) }
 
 func releaseOf(a *config.Addon) helm.Release {
 	return helm.Release{Name: a.Helm.Name, Namespace: a.Helm.Namespace}
-}
-
-// Capabilities are what a chart may ask about a cluster. The zero value is Helm's default.
-type Capabilities struct {
-	KubeVersion string
-	APIVersions []string
-}
-
-// Render gives the manifests. It contacts no cluster, and its error holds no secret.
-func (w *Wanted) Render(ctx context.Context, on Capabilities) (*chart.Rendered, error) {
-	w.renderedFor = on
-	rendered, err := w.renderWith(ctx, w.Values)
-	if err != nil {
-		return nil, fmt.Errorf("%s: rendering %s: %w", w.Origin, w.Kind.Key, w.withoutSecrets(ctx, err))
-	}
-	return rendered, nil
-}
-
-// renderWith repeats the latest render with other values. Its error may quote them.
-func (w *Wanted) renderWith(ctx context.Context, values map[string]any) (*chart.Rendered, error) {
-	on := w.renderedFor
-	return w.Chart.Render(ctx, chart.Release{
-		Name: w.Helm.Name, Namespace: w.Helm.Namespace, Values: values, KubeVersion: on.KubeVersion, APIVersions: on.APIVersions,
-		PostRender: w.Helm.Postrender, Lint: helmopts.On(w.Helm.Lint),
-	})
 }
 
 // Options are the Helm options that shape a revision. The others say where the
@@ -178,30 +176,27 @@ func (w *Wanted) Options() helmopts.Options {
 	}
 }
 
-// digest stands for the release, given its render with the default capabilities.
+// digest stands for the release, given what stands for its post-renderer, if it has one.
 // Fingerprints in clusters are made of it: a change here upgrades every release once.
-func (w *Wanted) digest(rendered *chart.Rendered) [sha256.Size]byte {
+func (w *Wanted) digest(postRendered string) [sha256.Size]byte {
 	inputs := struct {
 		Chart    string           `json:"chart"`
 		Values   map[string]any   `json:"values"`
 		Options  helmopts.Options `json:"options"`
 		Rendered string           `json:"rendered,omitempty"`
-	}{Chart: w.Chart.Digest, Values: w.Values, Options: w.Options()}
-	if rendered != nil && w.Helm.Postrender != "" {
-		inputs.Rendered = hex.EncodeToString(rendered.Digest[:]) // a post-renderer is known by what it does
-	}
+	}{Chart: w.Chart.Digest, Values: w.Values, Options: w.Options(), Rendered: postRendered}
 	text, _ := json.Marshal(inputs) // the values came from YAML by way of JSON's types
 	return sha256.Sum256(text)
 }
 
 // Change stands for an unresolved release, so any shard can work it out and it gives no secret away.
 func (w *Wanted) Change() string {
-	digest := w.digest(nil)
+	digest := w.digest("")
 	sum := sha256.Sum256(append(digest[:], w.Beside.String()+w.postRenderer...))
 	return hex.EncodeToString(sum[:16])
 }
 
-// CheckPolicies finds the mistakes in `allow` and `drift`, whose words config doesn't know.
+// CheckPolicies finds the mistakes in `allow`, `drift` and `probe`, whose words config doesn't know.
 func CheckPolicies(fleet *config.Fleet, addons addon.List) error {
 	var problems config.Problems
 	seen := map[string]bool{}
@@ -223,6 +218,11 @@ func CheckPolicies(fleet *config.Fleet, addons addon.List) error {
 					message += fmt.Sprintf("; did you mean %q?", nearest)
 				}
 				note(a.AllowOrigins[i], message)
+			}
+			for i, origin := range a.ReadyOrigins {
+				if err := probe.CheckExpression(a.Probe.Ready[i].Expression); err != nil {
+					note(origin, fmt.Sprintf("probe.ready: %q is not a CEL condition: %v", a.Probe.Ready[i].Expression, err))
+				}
 			}
 			for _, rule := range a.Drift.Ignore {
 				if _, err := diff.ParsePattern(rule.Path); err != nil {

@@ -14,7 +14,7 @@ import (
 func digestWith(options helmopts.Options) string {
 	options.Name, options.Namespace = "coredns", "kube-system"
 	w := &Wanted{Addon: &config.Addon{Helm: options}, Chart: &chart.Chart{Digest: "sha256:00"}, Values: map[string]any{"replicaCount": 2.0, "a": nil}}
-	digest := w.digest(&chart.Rendered{})
+	digest := w.digest(options.Postrender)
 	return hex.EncodeToString(digest[:])
 }
 

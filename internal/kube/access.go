@@ -49,6 +49,18 @@ func (n *Needs) Add(group, resource, namespace string, verbs ...string) {
 	}
 }
 
+// AddNamed notes verbs on one object. The API server can't tell by a name whether something may be created or listed.
+func (n *Needs) AddNamed(group, resource, namespace, name string, verbs ...string) {
+	for _, verb := range verbs {
+		if need := (permission{Verb: verb, Group: group, Resource: resource, Namespace: namespace, Name: name}); !slices.Contains(n.permissions, need) {
+			n.permissions = append(n.permissions, need)
+		}
+	}
+}
+
+// All returns what has been noted, but for the rights to grant rights.
+func (n *Needs) All() []authorizationv1.ResourceAttributes { return n.permissions }
+
 // AddObjects notes verbs on each of a release's objects.
 func (n *Needs) AddObjects(ctx context.Context, c *Client, objects manifest.Set, namespace string, verbs ...string) error {
 	for _, object := range objects {

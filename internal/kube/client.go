@@ -156,6 +156,11 @@ func (c *Client) EnsureNamespace(ctx context.Context, name string) error {
 	return nil
 }
 
+// IsRefusal tells that the API server, or one of its webhooks, has turned a write down.
+func IsRefusal(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
+}
+
 // OrNil turns "not found" into nil.
 func OrNil[T any](object *T, err error) (*T, error) {
 	if apierrors.IsNotFound(err) {

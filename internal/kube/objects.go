@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,13 +66,35 @@ func (c *Client) Locate(ctx context.Context, ref manifest.Ref, namespace string)
 		}
 		resource.Resource, inNamespace = served.APIResources[i].Name, served.APIResources[i].Namespaced
 	}
-	switch {
-	case !inNamespace:
-		namespace = ""
-	case ref.Namespace != "":
-		namespace = ref.Namespace
+	return collectionOf(resource, inNamespace, ref, namespace), nil
+}
+
+func collectionOf(resource schema.GroupVersionResource, inNamespace bool, ref manifest.Ref, namespace string) Collection {
+	if !inNamespace {
+		return Collection{Resource: resource}
 	}
-	return Collection{resource, namespace}, nil
+	return Collection{resource, cmp.Or(ref.Namespace, namespace)}
+}
+
+// Guess is Locate with no cluster at hand, given the CRDs that are. For a kind that it doesn't
+// know, sure is false, and the object counts as cluster-wide unless it names a namespace.
+func Guess(ref manifest.Ref, namespace string, crds manifest.Set) (at Collection, sure bool) {
+	resource, _ := meta.UnsafeGuessKindToResource(ref.GVK())
+	if stem, ok := strings.CutSuffix(resource.Resource, "aies"); ok {
+		resource.Resource = stem + "ays" // gateways
+	}
+	inNamespace, sure := namespaced[ref.APIVersion+" "+ref.Kind]
+	if sure {
+		return collectionOf(resource, inNamespace, ref, namespace), true
+	}
+	if !ref.IsCustom() {
+		return collectionOf(resource, !ref.IsClusterWide(), ref, namespace), true
+	}
+	if d, defined := crds.Defining(ref.GVK().GroupKind()); defined {
+		resource.Resource = d.Plural
+		return collectionOf(resource, d.Namespaced, ref, namespace), true
+	}
+	return Collection{resource, ref.Namespace}, false
 }
 
 // In returns the client for a collection.

@@ -2,14 +2,17 @@
 package manifest
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 
+	"helm.sh/helm/v3/pkg/release"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -34,7 +37,7 @@ func (r Ref) GVK() schema.GroupVersionKind { return schema.FromAPIVersionAndKind
 // IsCRD tells whether the object is a CustomResourceDefinition.
 func (r Ref) IsCRD() bool { return r.Kind == "CustomResourceDefinition" }
 
-// Key is "Kind/name", by which the record and a stack know an object that goes beside a release.
+// Key is "Kind/name".
 func (r Ref) Key() string { return r.Kind + "/" + r.Name }
 
 func (r Ref) String() string {
@@ -54,6 +57,20 @@ type Object struct {
 	Digest [sha256.Size]byte
 
 	content func() (map[string]any, error)
+	key     string
+}
+
+// Key is how the record and a stack know an object that goes beside a release.
+func (o *Object) Key() string { return cmp.Or(o.key, o.Ref.Key()) }
+
+// WithKey returns the object under a key of the caller's.
+func (o *Object) WithKey(key string) *Object {
+	if key == o.Key() {
+		return o
+	}
+	other := *o
+	other.key = key
+	return &other
 }
 
 // String names the object, and never shows its text.
@@ -81,6 +98,16 @@ func (o *Object) Into(typed any) error {
 // Kept tells whether Helm leaves the object in place when its release drops it.
 func (o *Object) Kept() bool { return o.Annotations["helm.sh/resource-policy"] == "keep" }
 
+// Expires tells a Job that is deleted some time after it has ended. It is not missed then, nor made again.
+func (o *Object) Expires() bool {
+	if o.Kind != "Job" {
+		return false
+	}
+	content, _ := o.Content() // only a CRD is left to decode by now
+	_, limited, _ := unstructured.NestedFieldNoCopy(content, "spec", "ttlSecondsAfterFinished")
+	return limited
+}
+
 // Set is the objects of a release, in the order in which Helm applies them.
 type Set []*Object
 
@@ -97,9 +124,21 @@ func (s Set) Find(kind, name string) *Object {
 	return nil
 }
 
-// Parse splits a stream of YAML documents into objects, and skips the empty ones.
-func Parse(text string) (Set, error) {
-	var set Set
+// Parse splits a stream of YAML documents into objects. It skips the empty ones, and takes a List for its items, as Helm does.
+func Parse(text string) (set Set, err error) {
+	documents, err := Documents(text)
+	for _, document := range documents {
+		items, err := document.Items()
+		if err != nil {
+			return nil, err
+		}
+		set = append(set, items...)
+	}
+	return set, err
+}
+
+// Documents is Parse, but leaves a List whole.
+func Documents(text string) (set Set, err error) {
 	for _, document := range split(text) {
 		object, err := shared(document)
 		if err != nil {
@@ -110,6 +149,33 @@ func Parse(text string) (Set, error) {
 		}
 	}
 	return set, nil
+}
+
+// Items returns the objects of a List, which are hooks if that is one. Any other object is its own only item.
+func (o *Object) Items() (Set, error) {
+	if !strings.HasSuffix(o.Kind, "List") {
+		return Set{o}, nil
+	}
+	content, _ := o.Content() // only a CRD is left to decode by now
+	if _, isList := content["items"]; !isList {
+		return Set{o}, nil
+	}
+	var list unstructured.UnstructuredList
+	text, err := o.MarshalJSON()
+	if err == nil {
+		err = list.UnmarshalJSON(text)
+	}
+	var contents []map[string]any
+	for _, item := range list.Items {
+		if events, isHook := o.Annotations[release.HookAnnotation]; isHook {
+			item.SetAnnotations(labels.Merge(item.GetAnnotations(), labels.Set{release.HookAnnotation: events}))
+		}
+		contents = append(contents, item.Object)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("a %s: %w", o.Kind, err)
+	}
+	return From(contents...)
 }
 
 // From turns decoded objects into a set.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +30,8 @@ type Addon struct {
 	Steps  []Step
 	// Skipped says why the add-on is left alone, and Blocked why its change can't be made.
 	Skipped, Blocked string
+	// HeldBack says which other add-on its change waits for in vain.
+	HeldBack string
 
 	// Edits are those that the steps would bring.
 	Edits record.Edits
@@ -95,6 +98,8 @@ func ForCluster(seen Observation, wish Wish, now time.Time) Cluster {
 		c = planRollback(seen, wish)
 	case ToDestroy:
 		c = planDestroy(seen, wish)
+	case ToPrune:
+		c = planPrune(seen, wish)
 	default:
 		c = Cluster{Addons: planConvergence(seen, wish, now)}
 	}
@@ -140,8 +145,8 @@ func (c *Cluster) sumUp() {
 		if a.ailment != "" {
 			ailments = append(ailments, a.Key+": "+a.ailment)
 		}
-		if a.Skipped != "" {
-			skips = append(skips, a.Key+": "+a.Skipped)
+		if skipped := cmp.Or(a.Skipped, a.HeldBack); skipped != "" {
+			skips = append(skips, a.Key+": "+skipped)
 		}
 	}
 	switch {

@@ -59,7 +59,7 @@ func (s *scene) configure(fingerprint string) {
 	next.Undo = &record.Undo{Copy: fingerprint, Objects: map[string]string{"issuer": s.Entry.Objects["issuer"]}}
 	s.Entry = s.Entry.Intend(next).Wrote(map[string]string{"issuer": fingerprint})
 	s.wantObject(fingerprint)
-	s.seen.Stack.Objects = map[string]bool{"issuer": true}
+	s.seen.Stack.Objects = map[StackObject]bool{{"dns", "issuer"}: true}
 }
 
 func (s *scene) wantObject(fingerprint string) {

@@ -22,22 +22,35 @@ type situation struct {
 	wanted  record.Revision
 }
 
+func situationOf(f Found, seen Observation, wish Wish, now time.Time) situation {
+	return situation{f, seen, wish, now, f.Current(), f.Wanted.Revision}
+}
+
+// failed tells whether one of the add-on's steps has failed in this visit.
+func (s situation) failed() bool { return slices.Contains(s.wish.Failed, s.Addon) }
+
 // planConvergence names each add-on's state and what stands in its way, and only then gives it steps.
 func planConvergence(seen Observation, wish Wish, now time.Time) []Addon {
 	var situations []situation
 	var addons []Addon
 	for _, f := range seen.Addons {
-		if f.Wanted != nil {
-			s := situation{f, seen, wish, now, f.Current(), f.Wanted.Revision}
+		if f.Problem != "" {
+			situations, addons = append(situations, situation{Found: f}), append(addons, Addon{Key: f.Addon, State: Unknown, Blocked: f.Problem})
+		} else if f.Wanted != nil {
+			s := situationOf(f, seen, wish, now)
 			situations, addons = append(situations, s), append(addons, s.assess())
 		}
 	}
-	// Nothing new goes to a cluster on which any add-on is blocked, or has just failed.
-	open := wish.Failed == "" && !slices.ContainsFunc(addons, func(a Addon) bool { return a.Blocked != "" })
-	departed := false
+	closed, departed := isClosed(situations, addons, wish), false
 	for i, s := range situations {
 		a := &addons[i]
-		if a.Skipped == "" && (wish.Failed == "" || wish.Failed == a.Key) {
+		if s.Problem != "" {
+			continue
+		}
+		if s.bringsNews(*a) {
+			a.HeldBack = s.unmetNeed(addons[:i])
+		}
+		if open := !closed && a.HeldBack == ""; a.Skipped == "" && (!wish.Halted || s.failed()) {
 			a.Steps, a.Edits, a.soakUntil = s.steps(*a, open)
 			if s.whole() && !s.current.Verified && !a.has(Rollback) && (!a.soakUntil.IsZero() || a.probesAtOnce()) {
 				a.verifies = s.current.Edits
@@ -66,7 +79,9 @@ func (s situation) assess() Addon {
 	}
 	a.rejected = s.rejected() && (isChange(a.Action) || s.current != nil && !s.current.Probed)
 
-	a.Blocked = s.obstacle(a)
+	if a.Blocked = s.obstacle(a); s.bringsNews(a) {
+		a.Blocked = s.uncoveredNeed()
+	}
 	if a.Skipped = s.excuse(a); a.Skipped != "" && !a.rejected {
 		a.Blocked = ""
 	}
@@ -141,6 +156,8 @@ func (s situation) obstacle(a Addon) string {
 			"change helmOptions back, or first run `fleet destroy --addon %s`", s.Status.Namespace, s.Status.Name, wanted.Namespace, wanted.Name, s.Addon)
 	case a.State == Busy && a.Action == None:
 		return a.Reason
+	case s.Clash != "" && (isChange(a.Action) || a.State == Unmanaged):
+		return s.Clash
 	case a.State == Unmanaged && s.Unadoptable != "":
 		return s.Unadoptable
 	case a.State == Unmanaged && a.Action != Adopt:
@@ -207,7 +224,7 @@ func (s situation) changedObjects() (before map[string]string) {
 
 func (s situation) objectsUnrecorded() bool {
 	for key := range s.Wanted.Objects {
-		if !s.seen.Stack.Objects[key] {
+		if !s.seen.Stack.Objects[StackObject{s.Addon, key}] {
 			return true
 		}
 	}
@@ -224,7 +241,7 @@ func (s Stack) lags(f Found) bool {
 // retrying tells whether a rejection is set aside. A first install has nothing to lose, so `fleet up` always tries it again.
 func (s situation) retrying() bool {
 	waived := s.Wanted != nil && s.Entry.Rejected.IsWaivedBy(s.Wanted.Allow)
-	return s.wish.Failed == "" && (s.wish.Retry || waived || s.wish.Goal == ToAdopt || !s.wish.Scheduled && s.Entry.LastVerified() == nil)
+	return !s.failed() && (s.wish.Retry || waived || s.wish.Goal == ToAdopt || !s.wish.Scheduled && s.Entry.LastVerified() == nil)
 }
 
 // rejected tells whether the file wants what has failed here, and is not to be tried again.

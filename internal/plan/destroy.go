@@ -39,18 +39,26 @@ func planDestroy(seen Observation, wish Wish) Cluster {
 
 func planUninstall(f Found, wish Wish) Addon {
 	a := Addon{Key: f.Addon, Action: Uninstall, Changes: f.Changes, Steps: []Step{{Addon: f.Addon, Action: Uninstall}}}
-	var obstacles []string
-	if f.Unfinished() && f.Current() == nil {
-		obstacles = append(obstacles, "somebody else's operation is under way")
+	a.Findings, a.Blocked = weighLosses(f.Findings, wish)
+	switch {
+	case f.Unfinished() && f.Current() == nil:
+		a.Blocked = "somebody else's operation is under way"
+	case len(f.NeededBy) > 0:
+		a.Blocked = "it is needed by " + Some(f.NeededBy) + "; destroy that too, or take it out of `needs`"
 	}
-	for _, finding := range f.Findings {
+	return a
+}
+
+// weighLosses waives the findings that the user has accepted with a flag, and says which others stand in the way.
+func weighLosses(findings []Finding, wish Wish) (weighed []Finding, obstacle string) {
+	var obstacles []string
+	for _, finding := range findings {
 		if loss, ok := wish.Losses[finding.Name]; ok {
 			finding.Fix, finding.Waived = "pass "+loss.Flag+" if that is what you want", loss.Accepted
 		}
-		if a.Findings = append(a.Findings, finding); finding.Blocks() {
+		if weighed = append(weighed, finding); finding.Blocks() {
 			obstacles = append(obstacles, finding.Cause+"; "+finding.Fix)
 		}
 	}
-	a.Blocked = strings.Join(obstacles, "; ")
-	return a
+	return weighed, strings.Join(obstacles, "; ")
 }

@@ -57,7 +57,7 @@ func namesOf(findings []Finding, fits func(Finding) bool) (names []string) {
 
 // Health is how an add-on is doing right now.
 type Health struct {
-	// Ready and Replicas are summed over the release's Deployments.
+	// Ready and Replicas are summed over the release's Deployments, StatefulSets and DaemonSets.
 	Ready    int `json:"ready"`
 	Replicas int `json:"replicas"`
 	// Problems name the workloads, Issuers and Certificates that need attention.

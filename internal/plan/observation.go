@@ -20,6 +20,8 @@ type Observation struct {
 	LeaseHolder string
 	// Addons are those that the run covers, in the order of installation.
 	Addons []Found
+	// Needed are those that one of Addons needs, and that the run doesn't cover.
+	Needed []Found
 }
 
 // With returns the observation with a newer look at one add-on.
@@ -29,8 +31,13 @@ func (o Observation) With(found Found) Observation {
 	return o
 }
 
-// Addon returns what was found of an add-on that the run covers.
-func (o Observation) Addon(key string) Found { return o.Addons[o.index(key)] }
+// Addon returns what was found of an add-on, or the zero Found.
+func (o Observation) Addon(key string) Found {
+	if i := o.index(key); i >= 0 {
+		return o.Addons[i]
+	}
+	return Found{}
+}
 
 func (o Observation) index(key string) int {
 	return slices.IndexFunc(o.Addons, func(f Found) bool { return f.Addon == key })
@@ -64,12 +71,15 @@ type Stack struct {
 	Outputs, Releases map[string]record.ReleaseStatus
 	// Rebuilt holds the add-ons whose resource was written from the cluster, and so has no inputs to compare.
 	Rebuilt map[string]bool
-	// Objects holds the objects beside the releases, each as "Kind/name".
-	Objects map[string]bool
+	// Objects holds the objects beside the releases.
+	Objects map[StackObject]bool
 	// Interrupted is set by a lock or a pending operation.
 	Interrupted bool
 	Alerts      record.Alerts
 }
+
+// StackObject names an object beside an add-on's release by its key.
+type StackObject struct{ Addon, Key string }
 
 // Agrees tells whether the stack is true to an add-on's release, which is nil where there is none.
 func (s Stack) Agrees(addon string, release *record.ReleaseStatus) bool {
@@ -84,6 +94,14 @@ func (s Stack) Agrees(addon string, release *record.ReleaseStatus) bool {
 // Found is one add-on's part of an observation.
 type Found struct {
 	Addon string
+	// Independent tells that the cluster's other add-ons can do without this one, unless they need it.
+	Independent bool
+	// Needs are the add-ons that must be in sync first: those that the file names, and those that bring a kind which this one uses.
+	Needs []string
+	// NeededBy are the installed add-ons that need this one, and that the run doesn't cover.
+	NeededBy []string
+	// Problem says why an Independent add-on couldn't be set against the file. It has no Wanted then.
+	Problem string
 	// Entry is the add-on's part of the record. Unsaved tells that this look has added something that later ones need.
 	Entry   record.Entry
 	Unsaved bool
@@ -93,7 +111,7 @@ type Found struct {
 	Status *record.ReleaseStatus
 	// Owned tells that this fleet installed or adopted the release.
 	Owned bool
-	// Disabled tells that the file turns the add-on off. It is set by a look that compares.
+	// Disabled tells that the file turns the add-on off, or no longer has it. It is set by a look that compares.
 	Disabled bool
 	// Wanted is nil for an add-on that is disabled, and for a command that doesn't go by the file's settings.
 	Wanted *Wanted
@@ -109,13 +127,17 @@ type Found struct {
 	Findings []Finding
 	// Triable tells that the change can be tried before it is written.
 	Triable bool
+	// Clash names an object that another add-on has too.
+	Clash string
 	// Conflict describes objects that the release needs and that are somebody else's.
 	Conflict string
 	// Unadoptable says why what runs here can't be taken over.
 	Unadoptable string
 	// Suggested is a fleet.yaml snippet that keeps what an adoption found.
 	Suggested string
-	// Warnings concern objects that no step will touch, such as one that has left the file.
+	// LeftBehind are the objects that fleet has written and the file no longer names, each as its deletion.
+	LeftBehind []Change
+	// Warnings concern other objects that no step will touch.
 	Warnings []string
 	// Health is read only for `fleet status`.
 	Health *Health
@@ -138,6 +160,8 @@ type Wanted struct {
 	Revision record.Revision
 	// Objects has the fingerprint of each object that goes beside the release.
 	Objects map[string]string
+	// EarlyObjects tells that the release's pods may not start before some of those are written.
+	EarlyObjects bool
 	// Shared gives, for each secret among the revision's settings, the edit that is the same on every cluster.
 	Shared map[record.Edit]record.Edit
 	// Effect stands for the diff. It is the edit of a change that no setting explains, such as a post-renderer's.

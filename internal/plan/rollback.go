@@ -119,7 +119,7 @@ func rollbackSteps(seen Observation, f Found, to record.Revision, wish Wish) (st
 			return to.Before(r) && r.Before(*current) && !r.IsRollback() && (r.Probed || r.Verified)
 		}) == nil)
 	switch {
-	case wish.Failed != "":
+	case wish.Halted:
 		return nil
 	case !there:
 		back := goBack(f, to)

@@ -40,6 +40,7 @@ const (
 	Adopt       = record.Adopt
 	Rollback    = record.Rollback
 	Uninstall   = record.Uninstall
+	Prune       = record.Prune
 )
 
 // The actions that are only ever a step on the way to one of the above.

@@ -14,7 +14,7 @@ import (
 func (s situation) steps(a Addon, open bool) (steps []Step, edits record.Edits, soakUntil time.Time) {
 	var change []Step
 	waits := !s.known()
-	if isChange(a.Action) && a.Blocked == "" && s.wish.Failed == "" && (open || !waits) {
+	if isChange(a.Action) && a.Blocked == "" && !s.failed() && (open || !waits) {
 		change, edits = s.change(a, waits)
 	}
 	changing := len(change) > 0 && (s.wish.Turn || !waits)
@@ -25,7 +25,7 @@ func (s situation) steps(a Addon, open bool) (steps []Step, edits record.Edits, 
 	switch to := s.mustGoBack(changing); {
 	case to != nil:
 		steps = append(steps, goBack(s.Found, *to), Step{Action: Verify, Final: true})
-	case s.wish.Failed != "" && s.current != nil && s.current.Atomic && s.rejected() && s.hasFailed():
+	case s.failed() && s.current != nil && s.current.Atomic && s.rejected() && s.hasFailed():
 		steps = append(steps, Step{Action: Uninstall})
 	case s.whole():
 		if !s.current.Adopted { // its manifest is the old owner's, and nothing to put the objects back to
@@ -34,7 +34,7 @@ func (s situation) steps(a Addon, open bool) (steps []Step, edits record.Edits, 
 		final := s.current.Verified || s.wish.NoSoak || len(s.current.Edits) == 0 || !s.now.Before(s.soakEnd())
 		switch {
 		case changing && a.State != Unrecorded: // its own probes follow, and it may be the cure
-		case s.hasFailed() && (s.wish.Failed != "" || isChange(a.Action)): // with nothing to go back to, it stays as it is until its cure comes
+		case s.hasFailed() && (s.failed() || isChange(a.Action)): // with nothing to go back to, it stays as it is until its cure comes
 		case s.hasFailed() && s.wish.Goal == ToAdopt && !s.adopting(): // or its old failure would halt the adoptions elsewhere
 		case len(steps) > 0 || !s.current.Probed || final && !s.current.Verified:
 			steps = append(steps, Step{Action: Verify, Final: final})
@@ -86,7 +86,7 @@ func (s situation) hasFailed() bool {
 // goBack returns the step that brings back an earlier revision. It takes a new Helm revision only if the release differs.
 func goBack(f Found, to record.Revision) Step {
 	next := record.Revision{
-		Status: to.Status, Fingerprint: to.Fingerprint, Manifest: to.Manifest, SecretPaths: to.SecretPaths, Change: to.Change,
+		Status: to.Status, Fingerprint: to.Fingerprint, Manifest: to.Manifest, SecretPaths: to.SecretPaths, Generated: to.Generated, Change: to.Change,
 		Settings: to.Settings, ObjectSettings: to.ObjectSettings, Audit: record.Audit{Action: Rollback, ChartDigest: to.Audit.ChartDigest},
 	}
 	next.Status.Revision = f.Latest().Number + 1
@@ -160,6 +160,7 @@ func (s situation) nextObjects() *record.Revision {
 	next.Status.Revision, next.Sub = s.Latest().Number+1, 1
 	if !s.releaseDiffers() {
 		next.Status.Revision, next.Sub, next.UID, next.Manifest = s.current.Status.Revision, s.current.Sub+1, s.current.UID, s.current.Manifest
+		next.Generated = s.current.Generated
 	}
 	next.Undo, next.Atomic = &record.Undo{Copy: strconv.FormatInt(s.now.UnixNano(), 36), Objects: s.changedObjects()}, false
 	for _, key := range slices.Sorted(maps.Keys(s.Wanted.Objects)) {

@@ -15,6 +15,7 @@ const (
 	ToAdopt                // the same, but only for add-ons that are somebody else's
 	ToRollBack
 	ToDestroy
+	ToPrune
 )
 
 // Wish is what the user asks of one cluster: by the command, its flags, and the file's rules for rollouts.
@@ -31,7 +32,7 @@ type Wish struct {
 	To, Run string
 	// Hold is put on what is rolled back.
 	Hold record.Hold
-	// Losses are the findings that a destroy may ignore, by name, with the flag that says so.
+	// Losses are the findings that a destroy or a prune may ignore, by name, with the flag that says so.
 	Losses map[string]Loss
 
 	Paused bool
@@ -47,11 +48,13 @@ type Wish struct {
 	Begun bool
 	// Turn tells that the rollout lets the cluster have its change now.
 	Turn bool
-	// Failed names the add-on on which a step has just failed. What is left is to make that add-on work again.
-	Failed string
+	// Failed names the add-ons on which a step of this visit has failed. What is left for each is to make it work again.
+	Failed []string
+	// Halted tells that a failure leaves nothing to do for the other add-ons either.
+	Halted bool
 }
 
-// Loss is something that a destroy would take with it.
+// Loss is something that a destroy or a prune would take with it.
 type Loss struct {
 	Flag     string
 	Accepted bool

@@ -3,6 +3,7 @@ package probe
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"fleet/internal/kube"
 )
@@ -77,7 +79,10 @@ func (t Target) QuotePod(ctx context.Context, pod corev1.Pod) corev1.Pod {
 }
 
 func describing(kind, namespace, name string) string {
-	return fmt.Sprintf("run `kubectl -n %s describe %s %s`", namespace, strings.ToLower(kind), name)
+	if namespace != "" {
+		namespace = " -n " + namespace
+	}
+	return fmt.Sprintf("run `kubectl%s describe %s %s`", namespace, strings.ToLower(kind), name)
 }
 
 // pullRetries is how long the kubelet needs to retry a failed pull twice: it backs off for 10s and then 20s.
@@ -108,6 +113,24 @@ func podFailure(pod corev1.Pod) error {
 	return nil
 }
 
+// judge counts the pods that are ready, and says what another is waiting for. Failure is set where one is not going to come up.
+func (t Target) judge(ctx context.Context, pods []corev1.Pod) (ready int, why string, failure error) {
+	for _, pod := range pods {
+		pod = t.QuotePod(ctx, pod)
+		switch failure := podFailure(pod); {
+		case failure != nil && !t.Recovering:
+			return ready, "", failure
+		case failure != nil:
+			why = failure.Error()
+		case IsReady(pod) || pod.Status.Phase == corev1.PodSucceeded:
+			ready++
+		case why == "":
+			why = WhyNotReady(pod)
+		}
+	}
+	return ready, why, nil
+}
+
 // Ending says how a container ended.
 func Ending(ended *corev1.ContainerStateTerminated) string {
 	return strings.TrimSuffix(fmt.Sprintf("exit code %d, %s: %s", ended.ExitCode, ended.Reason, strings.TrimSpace(ended.Message)), ": ")
@@ -127,6 +150,9 @@ func WhyNotReady(pod corev1.Pod) string {
 		if waiting := container.State.Waiting; waiting != nil {
 			return strings.TrimSuffix(fmt.Sprintf("pod %s: %s: %s", pod.Name, waiting.Reason, waiting.Message), ": ")
 		}
+		if ended := container.State.Terminated; ended != nil && ended.ExitCode != 0 {
+			return fmt.Sprintf("pod %s ended with %s", pod.Name, Ending(ended))
+		}
 	}
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
@@ -134,4 +160,27 @@ func WhyNotReady(pod corev1.Pod) string {
 		}
 	}
 	return fmt.Sprintf("pod %s is %s but not ready", pod.Name, pod.Status.Phase)
+}
+
+// StuckPods returns the pods of a StatefulSet that have an earlier template, and that have never come up or keep crashing.
+// It first waits for the controller to see the latest one.
+func StuckPods(ctx context.Context, c *kube.Client, namespace, name string) (stuck []corev1.Pod, err error) {
+	var set *appsv1.StatefulSet
+	unseen := poll(ctx, func(ctx context.Context) error {
+		if set, err = kube.OrNil(c.Typed().AppsV1().StatefulSets(namespace).Get(ctx, name, metav1.GetOptions{})); set != nil && set.Status.ObservedGeneration < set.Generation {
+			return errors.New("not yet")
+		}
+		return nil
+	})
+	// What is wrong with the set itself is for the wait to say. A partition or OnDelete leaves old pods on purpose.
+	if set == nil || unseen != nil || set.Spec.UpdateStrategy.Type != appsv1.RollingUpdateStatefulSetStrategyType ||
+		set.Spec.UpdateStrategy.RollingUpdate != nil && ptr.Deref(set.Spec.UpdateStrategy.RollingUpdate.Partition, 0) > 0 {
+		return nil, nil
+	}
+	pods, err := ListPods(ctx, c, namespace, set.Spec.Selector)
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+		revision := pod.Labels[appsv1.StatefulSetRevisionLabel]
+		hasServed := revision == set.Status.CurrentRevision && pod.Status.Phase == corev1.PodRunning && set.Status.ReadyReplicas > 0 && podFailure(pod) == nil
+		return !metav1.IsControlledBy(&pod, set) || revision == set.Status.UpdateRevision || IsReady(pod) || hasServed
+	}), err
 }

@@ -3,7 +3,9 @@
 package probe
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,9 +41,12 @@ type Target struct {
 	Objects, Beside manifest.Set
 	// Before are the objects that a change replaces: in an adoption, the live ones. It is nil where there is no change.
 	Before manifest.Set
-	// Written has the keys ("Kind/name") of those of Beside that this change wrote.
+	// Since is when the latest revision was begun.
+	Since time.Time
+	// Written has the keys of those of Beside that this change wrote.
 	Written []string
-	// Names and Issue are the file's probe.names and probe.issue.
+	// Ready, Names and Issue are the file's settings of those names under probe.
+	Ready              []Condition
 	Names              []string
 	Issue, WaitForJobs bool
 	// Recovering is for after a repair or a rollback: pods that are failing now may recover, so nothing fails early.
@@ -68,27 +73,48 @@ func (t Target) Quote(ctx context.Context, text, how string) string {
 	return secret.In(ctx).Quote(t.Addon.Kind().Key, text, how)
 }
 
-// Needs adds the permissions that Watch and Verify take.
+// Needs adds the permissions that Watch and Verify take, beyond those to get the objects that run no pods.
 func Needs(t Target, needs *kube.Needs) {
-	needs.Add("apps", "deployments", t.Namespace, "get")
-	needs.Add("apps", "replicasets", t.Namespace, "list")
-	needs.Add("", "pods", t.Namespace, "list")
-	for _, object := range t.otherWorkloads() {
-		needs.Add(object.GVK().Group, strings.ToLower(object.Kind)+"s", t.Namespace, "get")
+	for _, object := range slices.Concat(t.Objects, t.Beside) {
+		namespace := cmp.Or(object.Namespace, t.Namespace)
+		switch {
+		case object.IsCustom():
+		case object.Kind == "Deployment":
+			needs.Add("apps", "replicasets", namespace, "list")
+			fallthrough
+		case slices.Contains([]string{"DaemonSet", "StatefulSet", "ReplicaSet", "Job"}, object.Kind):
+			needs.Add(object.GVK().Group, strings.ToLower(object.Kind)+"s", namespace, "get")
+			needs.Add("", "pods", namespace, "list")
+		}
 	}
 	t.Addon.ProbeNeeds(t, needs)
 }
 
-// Verify waits, until ctx's deadline, for the whole rollout, and then probes the add-on.
+// Verify waits, until ctx's deadline, for the whole rollout, and then probes the add-on and waits for the objects that were written.
 // Its error says what it was waiting for, and is ErrUnchecked if it couldn't tell.
 func Verify(ctx context.Context, c *kube.Client, t Target, escort Escort) error {
 	return Watched(ctx, escort, func(ctx context.Context) error {
-		if err := awaitRollout(ctx, c, t); err != nil {
+		if err := awaitReady(ctx, c, t, t.Objects); err != nil {
 			return err
 		}
-		if err := t.Addon.Probe(ctx, c, t); err != nil {
+		// A release of nothing but CRDs, such as an adoption makes of those that an uninstall has left, runs nothing to probe.
+		runs := slices.ContainsFunc(t.Objects, func(o *manifest.Object) bool { return !o.IsCRD() })
+		if runs {
+			if err := t.Addon.Probe(ctx, c, t); err != nil {
+				return err
+			}
+		}
+		if err := awaitReady(ctx, c, t, t.WrittenObjects()); err != nil {
+			return err
+		}
+		if err := awaitConditions(ctx, c, t); err != nil || !runs {
 			return err
 		}
 		return escort.Confirm(ctx)
 	})
+}
+
+// WrittenObjects returns those of Beside that this change wrote.
+func (t Target) WrittenObjects() manifest.Set {
+	return slices.DeleteFunc(slices.Clone(t.Beside), func(o *manifest.Object) bool { return !slices.Contains(t.Written, o.Key()) })
 }

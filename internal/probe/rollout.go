@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,23 +15,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"fleet/internal/kube"
 	"fleet/internal/manifest"
 	"fleet/internal/workload"
 )
 
-func (t Target) otherWorkloads() manifest.Set {
-	others := slices.Concat(t.Objects.OfKind("DaemonSet"), t.Objects.OfKind("StatefulSet"))
-	if t.WaitForJobs {
-		others = append(others, t.Objects.OfKind("Job")...)
-	}
-	return others
-}
-
-func awaitRollout(ctx context.Context, c *kube.Client, t Target) error {
-	w, err := workload.Of(t.Objects, t.Namespace)
+// awaitReady waits until each of some objects is rolled out, established or current, as its kind has it.
+func awaitReady(ctx context.Context, c *kube.Client, t Target, objects manifest.Set) error {
+	w, err := workload.Of(objects, t.Namespace)
 	if err != nil {
 		return Unchecked(err)
 	}
@@ -39,16 +32,18 @@ func awaitRollout(ctx context.Context, c *kube.Client, t Target) error {
 		placement := &Placement{}
 		checks = append(checks, func(ctx context.Context) error { return checkRolledOut(ctx, c, d, t, placement) })
 	}
-	for _, object := range t.otherWorkloads() {
-		checks = append(checks, func(ctx context.Context) error { return checkCurrent(ctx, c, object, t) })
-	}
+	checks = append(checks, statusCheck(c, t, objects))
 	pendingCRDs := map[string][]string{}
-	for _, crd := range t.Objects.OfKind("CustomResourceDefinition") {
+	for _, crd := range objects.OfKind("CustomResourceDefinition") {
 		plural, group, _ := strings.Cut(crd.Name, ".")
 		pendingCRDs[group] = append(pendingCRDs[group], plural)
 	}
 	checks = append(checks, func(ctx context.Context) error { return checkEstablished(ctx, c, pendingCRDs) })
 
+	return pollAll(ctx, checks)
+}
+
+func pollAll(ctx context.Context, checks []func(context.Context) error) error {
 	return poll(ctx, func(ctx context.Context) error {
 		return All(checks, func(check func(context.Context) error) error { return check(ctx) })
 	})
@@ -76,21 +71,11 @@ func checkRolledOut(ctx context.Context, c *kube.Client, wanted *appsv1.Deployme
 	if err != nil {
 		return Unchecked(fmt.Errorf("%s: %w", waiting, err))
 	}
-	ready, why := 0, t.Quote(ctx, workload.Refusal(live), describing("deployment", live.Namespace, live.Name))
-	for _, pod := range pods {
-		pod = t.QuotePod(ctx, pod)
-		failure := podFailure(pod)
-		switch {
-		case failure != nil && !t.Recovering:
-			return final{failure}
-		case failure != nil:
-			why = failure.Error()
-		case IsReady(pod):
-			ready++
-		case why == "":
-			why = WhyNotReady(pod)
-		}
+	ready, why, failure := t.judge(ctx, pods)
+	if failure != nil {
+		return final{failure}
 	}
+	why = cmp.Or(t.Quote(ctx, workload.Refusal(live), describing("deployment", live.Namespace, live.Name)), why)
 	// With no old pod, it is a first install, and the cluster's nodes may be yet to come.
 	if !t.Recovering && now.Replicas > now.UpdatedReplicas {
 		if pod := stuckPod(ctx, c, live, pods); placement.Hopeless(ctx, c, pod, placementLimit) {
@@ -130,31 +115,6 @@ func stuckPod(ctx context.Context, c *kube.Client, d *appsv1.Deployment, newest 
 		return corev1.Pod{}
 	}
 	return stuck
-}
-
-func checkCurrent(ctx context.Context, c *kube.Client, object *manifest.Object, t Target) error {
-	live, err := c.Get(ctx, object.Ref, t.Namespace)
-	switch {
-	case err != nil:
-		return Unchecked(err)
-	case live == nil && object.Kind == "Job":
-		return nil // it ended, and its time to live has passed
-	case live == nil:
-		return fmt.Errorf("waiting for %s to exist", object.Ref)
-	}
-	result, err := status.Compute(live)
-	if err != nil {
-		return Unchecked(fmt.Errorf("%s: %w", object.Ref, err))
-	}
-	said := t.Quote(ctx, result.Message, describing(object.Kind, live.GetNamespace(), object.Name))
-	switch {
-	case result.Status == status.FailedStatus:
-		return final{fmt.Errorf("%s failed: %s", object.Ref, said)}
-	// To kstatus, a Job is current as soon as it runs.
-	case result.Status != status.CurrentStatus || object.Kind == "Job" && !workload.ConditionOf(live, "Complete").Holds():
-		return fmt.Errorf("waiting for %s: %s", object.Ref, said)
-	}
-	return nil
 }
 
 // checkEstablished takes CRDs' plural names by group, and removes the groups that are done.

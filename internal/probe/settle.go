@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"fleet/internal/kube"
 	"fleet/internal/workload"
@@ -16,15 +17,17 @@ import (
 // ready at once, and one with too little memory is killed only some seconds after it has started.
 const Settling = 10 * time.Second
 
-// AwaitSettled waits until every container of the release's Deployments has run for [Settling] on end.
+// AwaitSettled waits until every container of the release's workloads has run for [Settling] on end.
 func AwaitSettled(ctx context.Context, c *kube.Client, t Target) error {
-	w, err := workload.Of(t.Objects, t.Namespace)
+	controllers, err := workload.Controllers(t.Objects, t.Namespace)
 	if err != nil {
 		return Unchecked(err)
 	}
-	return All(w.Deployments, func(d *appsv1.Deployment) error {
+	began := time.Now()
+	return All(controllers, func(d *appsv1.Deployment) error {
 		// firstSeen bounds the wait where the node's clock is ahead of this machine's.
 		firstSeen := map[string]time.Time{}
+		followed := map[types.UID]bool{}
 		return poll(ctx, func(ctx context.Context) error {
 			pods, err := ListPods(ctx, c, d.Namespace, d.Spec.Selector)
 			if err != nil {
@@ -34,6 +37,10 @@ func AwaitSettled(ctx context.Context, c *kube.Client, t Target) error {
 			for _, pod := range pods {
 				if pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
 					continue // it was evicted, and has been replaced
+				}
+				// Where nodes keep coming, some pod of a DaemonSet is always new.
+				if followed[pod.UID] = followed[pod.UID] || time.Since(began) < Settling; !followed[pod.UID] {
+					continue
 				}
 				pod = t.QuotePod(ctx, pod)
 				if failure := podFailure(pod); failure != nil && !t.Recovering {

@@ -1,8 +1,10 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -55,16 +57,20 @@ func Watch(ctx context.Context, c *kube.Client, t Target, hooks manifest.Set) er
 
 // troubledPods returns the pods of Deployments and Jobs that have restarted or failed to pull an image.
 func troubledPods(ctx context.Context, c *kube.Client, namespace string, deployments []*appsv1.Deployment, jobs manifest.Set) ([]corev1.Pod, error) {
-	var selectors []*metav1.LabelSelector
+	type pods struct {
+		namespace string
+		selector  *metav1.LabelSelector
+	}
+	var watched []pods
 	for _, d := range deployments {
-		selectors = append(selectors, d.Spec.Selector)
+		watched = append(watched, pods{d.Namespace, d.Spec.Selector})
 	}
 	for _, job := range jobs {
-		selectors = append(selectors, &metav1.LabelSelector{MatchLabels: map[string]string{batchv1.JobNameLabel: job.Name}})
+		watched = append(watched, pods{cmp.Or(job.Namespace, namespace), ofJob(job)})
 	}
 	var troubled []corev1.Pod
-	for _, selector := range selectors {
-		pods, err := ListPods(ctx, c, namespace, selector)
+	for _, one := range watched {
+		pods, err := ListPods(ctx, c, one.namespace, one.selector)
 		if err != nil {
 			return nil, err
 		}
@@ -75,6 +81,22 @@ func troubledPods(ctx context.Context, c *kube.Client, namespace string, deploym
 		})...)
 	}
 	return troubled, nil
+}
+
+func ofJob(job *manifest.Object) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: map[string]string{batchv1.JobNameLabel: job.Name}}
+}
+
+// BlameHook adds to Helm's error the reason why a hook's pod has failed or not finished, if one is still there to tell.
+func BlameHook(ctx context.Context, c *kube.Client, t Target, hooks manifest.Set, failure error) error {
+	t.Recovering = true
+	for _, job := range hooks.OfKind("Job") {
+		pods, _ := ListPods(ctx, c, cmp.Or(job.Namespace, t.Namespace), ofJob(job)) // Helm's own word stands anyway
+		if _, why, _ := t.judge(ctx, pods); why != "" {
+			return fmt.Errorf("%w; the hook %s: %s", failure, job, why)
+		}
+	}
+	return failure
 }
 
 // isWanted tells whether a pod is a Job's, or comes from the template that the release asks for.

@@ -62,7 +62,10 @@ type Writer interface {
 	// RollBack makes a new Helm revision out of an earlier one.
 	RollBack(ctx context.Context, addon string, revision int) error
 	// RestoreObjects puts the objects back as the oldest of the copies has each, and deletes one that didn't exist then.
+	// It waits for the release, which may have to admit them, and returns ErrUnhealthy if that is in vain.
 	RestoreObjects(ctx context.Context, addon string, copies []record.Undo) error
+	// Prune deletes the objects that are left behind, and returns the keys that the record can forget, also after a failure.
+	Prune(ctx context.Context, addon string) (keys []string, err error)
 }
 
 // Probe says how an add-on is tested.
@@ -81,6 +84,7 @@ type Probe struct {
 type Engine interface {
 	// ApplyRelease installs or upgrades to the wanted release, and ApplyObjects writes the wanted objects.
 	// Each is given the steps that are still to come, its own first, so that one engine process can take them all.
+	// Where there are early objects, ApplyObjects writes those, waits for the release, and then writes the rest.
 	// They return ErrUnhealthy if the change itself is to blame for a failure.
 	ApplyRelease(ctx context.Context, audit record.Audit, steps []plan.Step) error
 	ApplyObjects(ctx context.Context, steps []plan.Step) error

@@ -83,7 +83,7 @@ func (r Reconciler) Visit(ctx context.Context, wish plan.Wish) (result Result) {
 	if err != nil {
 		return r.unread(err)
 	}
-	v := &visit{Reconciler: r, session: session, wish: wish, seen: seen, taken: map[stepKey]bool{}, audits: map[string]record.Audit{}}
+	v := &visit{Reconciler: r, session: session, wish: wish, seen: seen, taken: map[stepKey]bool{}, courses: map[string]*course{}, audits: map[string]record.Audit{}}
 	v.run(ctx)
 	return v.end(ctx)
 }

@@ -45,6 +45,8 @@ func (v *visit) take(ctx context.Context, step plan.Step, steps []plan.Step) err
 		return v.restore(ctx, found)
 	case plan.Uninstall:
 		return v.uninstall(ctx, found)
+	case plan.Prune:
+		return v.prune(ctx, found)
 	}
 	return fmt.Errorf("fleet has a bug: there is no step %q", step.Action)
 }
@@ -112,7 +114,7 @@ func (v *visit) applyObjects(ctx context.Context, found plan.Found, planned *rec
 		v.say(found, "adding its objects to the stack")
 		return v.applied(ctx, found, v.session.ApplyObjects(ctx, steps))
 	}
-	if current := found.Current(); !current.Probed {
+	if current := found.Current(); !current.Probed && !found.Wanted.EarlyObjects { // with those, the write has the wait in its middle
 		if err := v.probe(ctx, found, Probe{BeforeObjects: true, Recovering: current.Verified || current.IsRollback()}); err != nil {
 			return err
 		}
@@ -133,10 +135,10 @@ func (v *visit) applyObjects(ctx context.Context, found plan.Found, planned *rec
 // applied follows a write of the objects. The stack is read when the visit ends, and has them unless that says otherwise.
 func (v *visit) applied(ctx context.Context, found plan.Found, written error) error {
 	if written == nil {
-		objects := map[string]bool{}
+		objects := map[plan.StackObject]bool{}
 		maps.Copy(objects, v.seen.Stack.Objects)
 		for key := range found.Wanted.Objects {
-			objects[key] = true
+			objects[plan.StackObject{Addon: found.Addon, Key: key}] = true
 		}
 		v.seen.Stack.Objects = objects
 	}
@@ -165,16 +167,19 @@ func (v *visit) verify(ctx context.Context, found plan.Found, final bool) error 
 	if !current.Verified {
 		probe.Objects = current.Probes
 	}
-	if err := v.probe(ctx, found, probe); err != nil || v.unrepaired != nil {
+	if err := v.probe(ctx, found, probe); err != nil || v.of(found.Addon).unrepaired != nil {
 		return err
 	}
 	return v.save(ctx, found.Addon, found.Entry.Pass(current, final))
 }
 
-// probe keeps a failure in the record, so that no run takes the revision for a working one.
 func (v *visit) probe(ctx context.Context, found plan.Found, probe Probe) error {
 	v.say(found, "waiting for the rollout and probing")
-	err := v.session.Probe(ctx, found.Addon, probe)
+	return v.noteUnhealthy(ctx, found, v.session.Probe(ctx, found.Addon, probe))
+}
+
+// noteUnhealthy keeps a verdict in the record, so that no run takes the revision for a working one. It passes the error on.
+func (v *visit) noteUnhealthy(ctx context.Context, found plan.Found, err error) error {
 	if current := *found.Current(); errors.Is(err, ErrUnhealthy) && current.Probed {
 		current.Probed = false
 		return errors.Join(err, v.save(ctx, found.Addon, found.Entry.With(current)))
@@ -184,7 +189,7 @@ func (v *visit) probe(ctx context.Context, found plan.Found, probe Probe) error 
 
 func (v *visit) rollBack(ctx context.Context, found plan.Found, step plan.Step) error {
 	v.say(found, "rolling back to revision %s", step.To.Label())
-	v.rolledBack = step.To
+	v.of(found.Addon).rolledBack = step.To
 	if found.Entry = found.Entry.Abandon(*step.To); step.Undone != nil {
 		found.Entry = found.Entry.Reject(*step.Undone, "rolled back by "+v.Author().By, time.Now().UTC())
 	}
@@ -200,12 +205,9 @@ func (v *visit) rollBack(ctx context.Context, found plan.Found, step plan.Step) 
 }
 
 func (v *visit) restore(ctx context.Context, found plan.Found) error {
-	if err := v.probe(ctx, found, Probe{BeforeObjects: true, Recovering: true, Rollback: true}); err != nil {
-		return err
-	}
 	v.say(found, "putting its objects back")
 	if err := v.session.RestoreObjects(ctx, found.Addon, found.Entry.Restore); err != nil {
-		return v.reread(ctx, found.Addon, err)
+		return v.reread(ctx, found.Addon, v.noteUnhealthy(ctx, found, err))
 	}
 	var restored []string
 	for _, undo := range found.Entry.Restore {
@@ -230,7 +232,7 @@ func (v *visit) uninstall(ctx context.Context, found plan.Found) error {
 	if err != nil {
 		return err
 	}
-	v.kept, err = v.session.Uninstall(ctx, found.Addon)
+	v.of(found.Addon).kept, err = v.session.Uninstall(ctx, found.Addon)
 	if err := v.reread(ctx, found.Addon, err); err != nil {
 		return err
 	}
@@ -238,4 +240,11 @@ func (v *visit) uninstall(ctx context.Context, found plan.Found) error {
 		return fmt.Errorf("the release %s/%s is still there", found.Status.Namespace, found.Status.Name)
 	}
 	return v.save(ctx, found.Addon, found.Entry.Uninstalled())
+}
+
+func (v *visit) prune(ctx context.Context, found plan.Found) error {
+	v.say(found, "deleting the objects that have left the file")
+	v.sign(found, record.Audit{Action: plan.Prune})
+	keys, err := v.session.Prune(ctx, found.Addon)
+	return v.reread(ctx, found.Addon, errors.Join(err, v.save(ctx, found.Addon, found.Entry.Pruned(keys))))
 }

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -56,6 +57,12 @@ func (r *Rejection) IsWaivedBy(allow []string) bool {
 // A release that failed by itself is rejected whatever its objects.
 func (r *Rejection) Covers(fingerprint, objects string) bool {
 	return r != nil && r.Fingerprint == fingerprint && (r.Objects == "" || r.Objects == objects)
+}
+
+// IsEmpty tells an entry that says nothing, and so needn't be stored.
+func (e Entry) IsEmpty() bool {
+	text, _ := json.Marshal(e) // it is plain data
+	return string(text) == "{}"
 }
 
 // Newest returns the newest revision that fits, or nil.
@@ -139,6 +146,13 @@ func (e Entry) Try(edits Edits) Entry {
 // Wrote notes the fingerprints of objects that have been written.
 func (e Entry) Wrote(objects map[string]string) Entry {
 	e.Objects = withAll(e.Objects, objects)
+	return e
+}
+
+// Pruned forgets objects that have been deleted.
+func (e Entry) Pruned(keys []string) Entry {
+	e.Objects = maps.Clone(e.Objects)
+	maps.DeleteFunc(e.Objects, func(key, _ string) bool { return slices.Contains(keys, key) })
 	return e
 }
 

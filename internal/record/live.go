@@ -17,13 +17,25 @@ type Live struct {
 	ServiceIPs map[string][]string `json:"serviceIPs,omitempty"`
 	// CRDs holds, for each CRD, the UID and generation at which its spec was seen to match a manifest.
 	CRDs map[string]string `json:"crds,omitempty"`
-	// Restart names the Deployments whose pods may have loaded other files than they are to have. The next probe restarts them.
+	// Restart names the workloads whose pods may have loaded other files than they are to have. The next probe restarts them.
+	// A Deployment in the release's namespace goes by its name, and any other by "Kind/namespace/name".
 	Restart []string `json:"restart,omitempty"`
+	// Placed are the objects that fleet has written beside the release. They can be found by it once they have left the file.
+	Placed []Placed `json:"placed,omitempty"`
 	// SecretObjects are the keys of the objects beside the release that have held a secret.
 	SecretObjects []string `json:"secretExtras,omitempty"`
 	// Admitted and AdmittedObjects say what the API server has made of the release's objects, and of those beside it.
 	Admitted        Admitted `json:"admitted,omitzero"`
 	AdmittedObjects Admitted `json:"admittedExtras,omitzero"`
+}
+
+// Placed is an object beside a release. Key is its key in Entry.Objects.
+type Placed struct {
+	Key        string `json:"key"`
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name"`
 }
 
 // Admitted remembers which differences between wanted and live objects are the API
@@ -41,6 +53,7 @@ type Admitted struct {
 func (l Live) Clone() Live {
 	l.Owned, l.ServiceIPs, l.CRDs = maps.Clone(l.Owned), maps.Clone(l.ServiceIPs), maps.Clone(l.CRDs)
 	l.Adopted, l.SecretObjects, l.Restart = slices.Clone(l.Adopted), slices.Clone(l.SecretObjects), slices.Clone(l.Restart)
+	l.Placed = slices.Clone(l.Placed)
 	l.Admitted.Notes, l.AdmittedObjects.Notes = slices.Clone(l.Admitted.Notes), slices.Clone(l.AdmittedObjects.Notes)
 	return l
 }

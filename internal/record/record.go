@@ -16,7 +16,11 @@ import (
 	"maps"
 )
 
-const format = 1
+// Format 2 is format 1 with Parts. A fleet that doesn't know those must refuse the record, or it would lose them.
+const (
+	wholeFormat = 1
+	format      = 2
+)
 
 // Record is what fleet has done to a cluster. It is kept there, so a fresh runner needs no cache.
 type Record struct {
@@ -26,11 +30,22 @@ type Record struct {
 	// Key keeps fingerprints from being used to guess the secrets in them.
 	Key    string           `json:"key"`
 	Addons map[string]Entry `json:"addons"`
+	// Parts says, for each add-on that is stored apart, which part has it. Only the store sees it.
+	Parts map[string]int `json:"parts,omitempty"`
+}
+
+// Part returns a record of the same cluster that has no entries, and names these other parts.
+func (r Record) Part(others map[string]int) Record {
+	r.Format, r.Addons, r.Parts = wholeFormat, map[string]Entry{}, others
+	if len(others) > 0 {
+		r.Format = format
+	}
+	return r
 }
 
 // New returns the record of a cluster that has none yet.
 func New(fleet, stack string) Record {
-	return Record{Format: format, Fleet: fleet, Stack: stack, Key: rand.Text(), Addons: map[string]Entry{}}
+	return Record{Format: wholeFormat, Fleet: fleet, Stack: stack, Key: rand.Text(), Addons: map[string]Entry{}}
 }
 
 // ErrDamaged says that stored bytes are not a record.

@@ -31,6 +31,7 @@ const (
 	Adopt       Action = "adopt"
 	Rollback    Action = "rollback"
 	Uninstall   Action = "uninstall"
+	Prune       Action = "prune" // delete the objects that have left the file
 )
 
 // Audit says when a change was made, by whom and from what.
@@ -60,6 +61,8 @@ type Revision struct {
 	// Manifest is the fingerprint of Helm's stored manifest. A render that matches saves downloading it.
 	Manifest    string     `json:"manifest,omitempty"`
 	SecretPaths [][]string `json:"secretPaths,omitempty"`
+	// Generated stands for the fields in which the chart has put what it makes up, such as keys. No diff shows those.
+	Generated []string `json:"generated,omitempty"`
 	// Settings and ObjectSettings are what the file said. Only the latest revisions keep them.
 	Settings       Edits `json:"settings,omitempty"`
 	ObjectSettings Edits `json:"objectSettings,omitempty"`

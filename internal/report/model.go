@@ -115,9 +115,11 @@ type WaveRun struct {
 	Reason  string    `json:"reason,omitempty"`
 }
 
-// LeftBehind is a stack, or one add-on of it, that the file no longer asks for.
+// LeftBehind is a stack, one add-on of it, or one object of that, which the file no longer asks for.
 type LeftBehind struct {
 	Cluster string `json:"cluster"`
 	// Addon is empty when the whole cluster left the file.
 	Addon string `json:"addon,omitempty"`
+	// Object is set, as in "Secret shop/token", when only that has left the file.
+	Object string `json:"object,omitempty"`
 }

@@ -137,13 +137,19 @@ func leftBehind(r *Report) section {
 		if l.Addon == "" {
 			return remark{l.Cluster, "no longer in the file"}
 		}
+		if l.Object != "" {
+			return remark{l.Cluster, l.Addon + ": " + l.Object + " is no longer in the file"}
+		}
 		return remark{l.Cluster, l.Addon + " is no longer enabled"}
 	})
-	return section{
-		Title:   "Left behind",
-		Entries: gather(remarks, caution),
-		Note:    "These still run. `fleet destroy` uninstalls, and `fleet forget` lets go.",
+	var notes []string
+	if slices.ContainsFunc(r.LeftBehind, func(l LeftBehind) bool { return l.Object == "" }) {
+		notes = append(notes, "These still run. `fleet destroy` uninstalls, and `fleet forget` lets go.")
 	}
+	if slices.ContainsFunc(r.LeftBehind, func(l LeftBehind) bool { return l.Object != "" }) {
+		notes = append(notes, "`fleet prune` deletes the objects, once nothing uses them.")
+	}
+	return section{Title: "Left behind", Entries: gather(remarks, caution), Note: join(" ", notes...)}
 }
 
 func outOfSync(releases []release) section {

@@ -18,7 +18,7 @@ var (
 	runFailed         = gauge{"fleet_run_failed", "1 if the run or any of its clusters failed."}
 	runErrors         = gauge{"fleet_run_errors", "Errors that stopped the run as a whole."}
 	runErrorInfo      = gauge{"fleet_run_error_info", "The start of each of the run's first errors."}
-	runLeftBehind     = gauge{"fleet_run_left_behind", "Stacks and add-ons that still run although the file no longer names them."}
+	runLeftBehind     = gauge{"fleet_run_left_behind", "Stacks, add-ons and objects that are still there although the file no longer names them."}
 	clusterResult     = gauge{"fleet_cluster_result", "How the run ended for the cluster."}
 	clusterFailed     = gauge{"fleet_cluster_failed", "1 if the cluster failed, was rolled back, is blocked or is unreachable."}
 	clusterHeld       = gauge{"fleet_cluster_held", "1 if the cluster or one of its add-ons is held."}

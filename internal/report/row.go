@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"math"
+	"path"
 	"slices"
 	"time"
 
@@ -34,7 +35,7 @@ func (r Report) With(result rollout.Result) Report {
 		r.Errors = append(r.Errors, "a change was rejected on "+plan.Some(result.RejectedOn)+", which another shard handles")
 	}
 	slices.SortFunc(r.LeftBehind, func(a, b LeftBehind) int {
-		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Addon, b.Addon))
+		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Addon, b.Addon), cmp.Compare(a.Object, b.Object))
 	})
 	return r
 }
@@ -48,9 +49,9 @@ func (c Cluster) with(ended rollout.Cluster) Cluster {
 	}
 	c.Holds, c.Addons = ended.Seen.Holds, maps.Clone(c.Addons)
 	for _, planned := range first.Plan.Addons {
-		found, detail := first.Seen.Addon(planned.Key), first.Details[planned.Key]
+		found, detail, last := first.Seen.Addon(planned.Key), first.Details[planned.Key], ended.Plan.Addon(planned.Key)
 		addon := &Addon{
-			State: planned.State, Reason: planned.Reason, Action: planned.Action, Skipped: ended.Plan.Addon(planned.Key).Skipped,
+			State: planned.State, Reason: planned.Reason, Action: planned.Action, Skipped: cmp.Or(last.Skipped, last.HeldBack),
 			Status: ended.Seen.Addon(planned.Key).Status, Changes: slices.Concat(planned.Changes, detail.Changes), Drift: planned.Drift,
 			Findings: planned.Findings, Health: found.Health, Suggested: found.Suggested, Pulumi: detail.Pulumi,
 		}
@@ -73,6 +74,12 @@ func (r *Report) noteStrays(cluster rollout.Cluster) {
 	for _, found := range cluster.First.Seen.Addons {
 		if r.Warnings = append(r.Warnings, found.Warnings...); found.Disabled && found.Status != nil && found.Owned {
 			r.LeftBehind = append(r.LeftBehind, LeftBehind{Cluster: cluster.Name, Addon: found.Addon})
+		}
+		if cluster.First.Plan.Addon(found.Addon).Action == plan.Prune {
+			continue // they are its changes
+		}
+		for _, object := range found.LeftBehind {
+			r.LeftBehind = append(r.LeftBehind, LeftBehind{Cluster: cluster.Name, Addon: found.Addon, Object: object.Kind + " " + path.Join(object.Namespace, object.Name)})
 		}
 	}
 }

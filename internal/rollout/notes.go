@@ -74,7 +74,7 @@ func (s *state) readNotes(ctx context.Context) {
 // note tells other runs how a cluster stands, and returns a warning if other shards need that and can't have it.
 // It may be called from any goroutine.
 func (s *state) note(ctx context.Context, target Target, result reconcile.Result) (warning string) {
-	if result.Seen == nil && !s.Sharded || target.Wish.Goal == plan.ToDestroy || ctx.Err() != nil {
+	if result.Seen == nil && !s.Sharded || target.Wish.Goal == plan.ToDestroy || target.Wish.Goal == plan.ToPrune || ctx.Err() != nil {
 		return ""
 	}
 	old, err := s.Backend.Notes(ctx, target.Name)

@@ -94,6 +94,8 @@ func (s *state) collect(waits map[string]plan.Wait, preview bool) Result {
 		}
 		wait, waiting := waits[cluster.Name]
 		switch {
+		case cluster.Result == plan.ResultBlocked && waiting && len(member.Standing.Edits) > 0:
+			cluster.Reason += "; its other changes wait: " + wait.Reason
 		case cluster.Result != plan.ResultPending:
 		case waiting && wait.Blocked:
 			cluster.Result, cluster.Reason = plan.ResultBlocked, wait.Reason

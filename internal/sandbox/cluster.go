@@ -25,7 +25,7 @@ import (
 
 const (
 	startTimeout = 3 * time.Minute
-	controllers  = "deployment,replicaset,job,endpointslice,garbagecollector,namespace," +
+	controllers  = "deployment,replicaset,daemonset,statefulset,job,pvc-protection,ttl-after-finished,endpointslice,garbagecollector,namespace," +
 		"serviceaccount,serviceaccount-token,clusterrole-aggregation"
 )
 

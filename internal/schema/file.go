@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"strings"
 
+	"fleet/internal/addon/helmchart"
+	"fleet/internal/addon/spec"
 	"fleet/internal/config"
 	"fleet/internal/secret"
 	"fleet/stacks/helmopts"
@@ -169,12 +171,17 @@ func choices(f field) []any {
 func (w fileWriter) addons() *node {
 	addons := w.object(nil, place{})
 	for _, a := range w.source.addons {
-		entry := w.object(w.fields(a.Settings), place{templates: true, secrets: true, layered: true})
-		for _, f := range w.fields(reflect.TypeFor[config.AddonPolicy]()) {
-			entry.Properties[f.key] = w.property(f, place{templates: true, layered: true})
-		}
-		entry.Description = "The settings of " + a.Chart + "."
-		addons.Properties[a.Key] = entry
+		addons.Properties[a.Key] = w.addon(a, "The settings of "+a.Chart+".")
 	}
+	addons.AdditionalProperties = w.addon(helmchart.Kind(""), "Any other chart. One of the layers must name it in helmOptions.chart.")
 	return addons
+}
+
+func (w fileWriter) addon(kind *spec.Kind, description string) *node {
+	entry := w.object(w.fields(kind.Settings), place{templates: true, secrets: true, layered: true})
+	for _, f := range w.fields(reflect.TypeFor[config.AddonPolicy]()) {
+		entry.Properties[f.key] = w.property(f, place{templates: true, layered: true})
+	}
+	entry.Description = description
+	return entry
 }

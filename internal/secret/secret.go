@@ -21,6 +21,9 @@ import (
 // Mask is printed in place of a secret.
 const Mask = "(secret)"
 
+// HasPlaceholder tells whether text holds a word such as (secret:env:TOKEN), which stands for a secret that isn't resolved.
+func HasPlaceholder(text string) bool { return strings.Contains(text, "(secret:") }
+
 // Ref says where a secret comes from. Exactly one of Env, File and Exec is set.
 type Ref struct {
 	Env  string

@@ -23,6 +23,8 @@ const (
 	halts        = "losing a cluster after writing to it halts the rollout"
 	noVerdict    = "a good change is never rejected"
 	triedFirst   = "what fails its trial never replaces a release that works"
+	needsFirst   = "nothing new is written to an add-on before what it needs is in sync"
+	prunesLeft   = "a prune deletes only what has left the file"
 	noDelay      = "a cluster that hangs delays no repair"
 )
 
@@ -67,6 +69,8 @@ type watchedVisit struct {
 	spared   map[string]bool
 	changing bool
 	rejected map[string]*record.Rejection
+	// objects are those that each add-on had when the visit began.
+	objects map[string]values
 }
 
 func newChecker(p *play) *checker {
@@ -115,7 +119,7 @@ func (k *checker) inSync(c *Cluster, file File, key string) bool {
 	_, objects := file.wanted(c, key)
 	last := c.current(key)
 	for name, value := range objects {
-		if !stack.Objects[name] || entry.Objects[name] != value {
+		if !stack.Objects[plan.StackObject{Addon: key, Key: name}] || entry.Objects[name] != value {
 			return false
 		}
 	}
@@ -126,7 +130,7 @@ func (k *checker) inSync(c *Cluster, file File, key string) bool {
 
 func (k *checker) allInSync() bool {
 	return !slices.ContainsFunc(k.Clusters, func(c *Cluster) bool {
-		return !k.place(c.Name).paused && slices.ContainsFunc(Addons, func(key string) bool { return !k.inSync(c, k.file, key) })
+		return !k.place(c.Name).paused && slices.ContainsFunc(k.fleet.addons, func(key string) bool { return !k.inSync(c, k.file, key) })
 	})
 }
 
@@ -142,12 +146,12 @@ func (k *checker) offLimits(p *Process, c *Cluster, key string) bool {
 	case p.Goal == plan.ToRollBack:
 		return false
 	}
-	return held || p.Goal != plan.ToDestroy && k.inSync(c, p.File, key)
+	return held || p.Goal != plan.ToDestroy && p.Goal != plan.ToPrune && k.inSync(c, p.File, key)
 }
 
 func (k *checker) looked(p *Process, c *Cluster) {
 	r := k.runs[p]
-	r.spared[c.Name] = p.Goal != plan.ToDestroy && !slices.ContainsFunc(Addons, func(key string) bool { return !k.offLimits(p, c, key) })
+	r.spared[c.Name] = p.Goal != plan.ToDestroy && !slices.ContainsFunc(k.fleet.addons, func(key string) bool { return !k.offLimits(p, c, key) })
 	for value, clusters := range k.had {
 		if slices.Contains(clusters, c.Name) {
 			r.saw[c.Name] = append(r.saw[c.Name], value)
@@ -188,9 +192,10 @@ func (k *checker) locking(p *Process, c *Cluster) {
 }
 
 func (k *checker) observed(s *session) {
-	v := &watchedVisit{began: time.Now(), spared: map[string]bool{}, rejected: map[string]*record.Rejection{}}
-	for _, key := range Addons {
+	v := &watchedVisit{began: time.Now(), spared: map[string]bool{}, rejected: map[string]*record.Rejection{}, objects: map[string]values{}}
+	for _, key := range k.fleet.addons {
 		v.spared[key], v.rejected[key] = k.offLimits(s.Process, s.Cluster, key), s.entry(key).Rejected
+		v.objects[key] = maps.Clone(s.addons[key].objects)
 	}
 	k.visits[s] = v
 }
@@ -208,16 +213,37 @@ func (k *checker) wrote(s *session, key, what string) {
 		if alert := k.alerts[s.Name][key]; !v.changing && alert.Stage == record.Writing && !alert.At.Before(v.began) {
 			k.checkStart(r, s, v)
 		}
-		if key == Addons[0] && s.addons[key].live.has(Caught) && s.entry(key).LastVerified() != nil {
+		if key == BuiltIn[0] && s.addons[key].live.has(Caught) && s.entry(key).LastVerified() != nil {
 			k.fail(triedFirst, "%s wrote %s to %s", s.ID, s.addons[key].live, s.Name)
 		}
 		k.checkSpread(r, s.Cluster, key)
+		k.checkNeeds(s, key)
+	case what == "prune":
+		_, wanted := s.File.wanted(s.Cluster, key)
+		for name := range v.objects[key] {
+			if wanted[name] != "" && s.addons[key].objects[name] == "" {
+				k.fail(prunesLeft, "%s deleted %s of %s on %s", s.ID, name, key, s.Name)
+			}
+		}
+	}
+}
+
+// checkNeeds lets through what was verified before: putting that back waits for nothing.
+func (k *checker) checkNeeds(s *session, key string) {
+	if release, _ := s.File.wanted(s.Cluster, key); s.Goal != plan.ToConverge || k.verified[s.Name+key+release.String()] {
+		return
+	}
+	for _, needed := range needs[key] {
+		a := s.addons[needed]
+		if release, _ := s.File.wanted(s.Cluster, needed); !maps.Equal(a.live, release) || a.live.has(Crash) {
+			k.fail(needsFirst, "%s changed %s on %s, where %s has %s", s.ID, key, s.Name, needed, a.live)
+		}
 	}
 }
 
 // checkRecord notes what is verified, and sees that only a bad revision is rejected.
 func (k *checker) checkRecord(s *session, v *watchedVisit) {
-	for _, key := range Addons {
+	for _, key := range k.fleet.addons {
 		a, entry := s.addons[key], s.entry(key)
 		if last := entry.Last(); last != nil && last.Verified {
 			k.verified[s.Name+key+last.Fingerprint] = true
@@ -251,7 +277,7 @@ func (k *checker) checkStart(r *watchedRun, s *session, v *watchedVisit) {
 	}
 
 	// A cluster that had these edits before, in a run that didn't get to the end, takes up where that left off.
-	resumes := slices.ContainsFunc(Addons, func(key string) bool { return len(k.alerts[s.Name][key].Tried) > 0 })
+	resumes := slices.ContainsFunc(k.fleet.addons, func(key string) bool { return len(k.alerts[s.Name][key].Tried) > 0 })
 	own, ahead := k.place(s.Name).wave, map[string]bool{}
 	for _, c := range r.selected {
 		group := c.wave.Name
@@ -357,7 +383,8 @@ func (k *checker) comparePreview(preview, next *process) {
 		if c.Plan == nil {
 			continue
 		}
-		for _, step := range c.Plan.Steps(c.Result == plan.ResultPending && c.Reason == "") {
+		partly := c.Result == plan.ResultBlocked && c.Reason == c.Plan.Reason // only some of its add-ons may be blocked
+		for _, step := range c.Plan.Steps(partly || c.Result == plan.ResultPending && c.Reason == "") {
 			if step.Revision != nil && step.Action != plan.Rollback {
 				named[c.Name+" "+step.Addon] = true
 			}
@@ -367,7 +394,7 @@ func (k *checker) comparePreview(preview, next *process) {
 	troubled := false
 	for _, c := range next.result.Clusters {
 		troubled = troubled || c.Result == plan.ResultFailed || c.Result == plan.ResultRolledBack
-		for _, key := range Addons {
+		for _, key := range k.fleet.addons {
 			if k.cluster(c.Name).entry(key).Newest(func(r record.Revision) bool { return r.Run == next.ID && !r.IsRollback() }) != nil {
 				made[c.Name+" "+key] = true
 			}

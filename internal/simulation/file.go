@@ -7,8 +7,14 @@ import (
 	"strings"
 )
 
-// Addons are the fake fleet's add-ons, in order. Only the first has trials, and only the second has objects beside its release.
-var Addons = []string{"dns", "certs"}
+// BuiltIn are the add-ons that every fake fleet has, in order. Only the first has trials.
+var BuiltIn = []string{"dns", "certs"}
+
+// charts are those that some fleets have behind them, and needs says which of them must come first.
+var (
+	charts = []string{"operator", "app", "lone"}
+	needs  = map[string][]string{"app": {"operator"}}
+)
 
 // Setting names a value in the fake fleet's file. Layer is "" for the top, an environment or a cluster.
 // A key that starts with "issuer" is an object beside the release, and "token" is a secret.

@@ -20,6 +20,7 @@ type history struct {
 // layout is the part of the file that doesn't change.
 type layout struct {
 	clusters []place
+	addons   []string
 	// after tells that prod waits for staging.
 	after                    bool
 	maxFailures, maxInFlight int
@@ -76,7 +77,7 @@ type command struct {
 
 func (h history) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "seed %d: after=%t maxFailures=%d maxInFlight=%d installed=%t\n", h.seed, h.fleet.after, h.fleet.maxFailures, h.fleet.maxInFlight, h.fleet.installed)
+	fmt.Fprintf(&text, "seed %d: %s after=%t maxFailures=%d maxInFlight=%d installed=%t\n", h.seed, h.fleet.addons, h.fleet.after, h.fleet.maxFailures, h.fleet.maxInFlight, h.fleet.installed)
 	for _, c := range h.fleet.clusters {
 		fmt.Fprintf(&text, "  %s in %s, soak %s, paused=%t\n", c.name, c.wave, c.soak, c.paused)
 	}
@@ -129,6 +130,7 @@ func draw(seed uint64) history {
 	d := dice{Rand: rand.New(rand.NewPCG(seed, 1))}
 	d.soaked = d.oneIn(4)
 	d.fleet = layout{after: !d.oneIn(3), maxFailures: pick(d, 0, 0, 0, 0, 0, 1), maxInFlight: pick(d, 8, 8, 2, 1), installed: !d.oneIn(6)}
+	d.fleet.addons = pick(d, BuiltIn, BuiltIn, slices.Concat(BuiltIn, charts))
 	for _, wave := range []struct {
 		plan.Wave
 		sizes []int
@@ -166,7 +168,7 @@ func (d dice) step() step {
 	case 13, 14:
 		return step{kind: previewed, commands: []command{{name: "up", selection: d.selection(), retry: d.oneIn(12)}}}
 	case 15, 16, 17:
-		return step{kind: pick(d, goOffline, hang, hold, unhold, editByHand, editByHand, helmByHand), cluster: d.cluster(), addon: pick(d, Addons...)}
+		return step{kind: pick(d, goOffline, hang, hold, unhold, editByHand, editByHand, helmByHand), cluster: d.cluster(), addon: pick(d, d.fleet.addons...)}
 	}
 	return step{kind: pick(d, revert, revert, heal, heal, loseState, wait)}
 }
@@ -178,6 +180,9 @@ func (d dice) edit() step {
 	setting := pick(d,
 		Setting{Addon: "dns", Key: "replicas"}, Setting{Addon: "dns", Key: "image"}, Setting{Addon: "dns", Key: "token"},
 		Setting{Addon: "certs", Key: "image"}, Setting{Addon: "certs", Key: "issuerA"}, Setting{Addon: "certs", Key: "issuerB"})
+	if len(d.fleet.addons) > len(BuiltIn) && !d.oneIn(4) {
+		setting = Setting{Addon: pick(d, charts...), Key: pick(d, "image", "image", "issuerA")}
+	}
 	setting.Layer = pick(d, "", "", "", "", "staging", "prod", d.cluster(), eachItsOwn)
 	bad := pick(d, Crash, Crash, Caught, Refused, Cutoff)
 	if strings.HasPrefix(setting.Key, "issuer") {
@@ -194,9 +199,11 @@ func (d dice) command() command {
 	c := command{name: pick(d, "up", "up", "up", "up", "up", "reconcile", "reconcile", "reconcile", "rollback", "adopt"), selection: d.selection()}
 	if d.oneIn(40) {
 		c.name, c.selection = "destroy", d.cluster()
+	} else if d.oneIn(20) {
+		c.name = "prune"
 	}
 	if d.oneIn(10) {
-		c.addon = pick(d, Addons...)
+		c.addon = pick(d, d.fleet.addons...)
 	}
 	c.shards, c.concurrency, c.retry = pick(d, 1, 1, 1, 2, 3), pick(d, 0, 0, 0, 1, 3), d.oneIn(15) && slices.Contains([]string{"up", "reconcile"}, c.name)
 	if d.oneIn(2) {

@@ -55,6 +55,11 @@ func (c *connection) observe() plan.Observation {
 	for _, key := range c.Addons {
 		found := c.find(key)
 		seen.Record, seen.Addons = seen.Record.With(key, found.Entry), append(seen.Addons, found)
+		for _, needed := range needs[key] {
+			if !slices.Contains(c.Addons, needed) && found.Wanted != nil {
+				seen.Needed = append(seen.Needed, c.find(needed))
+			}
+		}
 	}
 	return seen
 }
@@ -67,7 +72,7 @@ func (c *connection) stack() plan.Stack {
 
 func (c *connection) find(key string) plan.Found {
 	a := c.addons[key]
-	f := plan.Found{Addon: key, Status: a.status(key)}
+	f := plan.Found{Addon: key, Status: a.status(key), Independent: !slices.Contains(BuiltIn, key), Needs: needs[key]}
 	if c.record != nil {
 		f.Entry = c.record.Addons[key]
 	}
@@ -84,7 +89,13 @@ func (c *connection) find(key string) plan.Found {
 	}
 	if c.Goal == plan.ToConverge || c.Goal == plan.ToAdopt {
 		f.Wanted = c.want(key)
-		f.Triable = key == Addons[0] && f.Status != nil
+		f.Triable = key == BuiltIn[0] && f.Status != nil
+	}
+	_, wanted := c.File.wanted(c.Cluster, key)
+	for _, name := range slices.Sorted(maps.Keys(f.Entry.Objects)) {
+		if wanted[name] == "" && a.objects[name] != "" {
+			f.LeftBehind = append(f.LeftBehind, plan.Change{Op: plan.Delete, Name: name})
+		}
 	}
 	return plan.WithEdits(f)
 }

@@ -177,9 +177,9 @@ func (p *play) together(commands ...command) (processes []*process) {
 
 func (p *play) prepare(c command, shard int) (*process, func()) {
 	p.runs++
-	goal := map[string]plan.Goal{"adopt": plan.ToAdopt, "rollback": plan.ToRollBack, "destroy": plan.ToDestroy}[c.name]
+	goal := map[string]plan.Goal{"adopt": plan.ToAdopt, "rollback": plan.ToRollBack, "destroy": plan.ToDestroy, "prune": plan.ToPrune}[c.name]
 	one := &process{command: c, started: time.Now(), Process: &Process{
-		World: p.World, ID: fmt.Sprint("run", p.runs), File: p.file, Goal: goal, Addons: Addons, pace: p.seed + 1, made: map[string]uint64{},
+		World: p.World, ID: fmt.Sprint("run", p.runs), File: p.file, Goal: goal, Addons: p.fleet.addons, pace: p.seed + 1, made: map[string]uint64{},
 	}}
 	if c.addon != "" {
 		one.Addons = []string{c.addon}

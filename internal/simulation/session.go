@@ -187,7 +187,20 @@ func (s *session) Ready(_ context.Context, step plan.Step) error {
 	return s.write(step.Addon, "copy", func(a *addon) { a.copies[step.Revision.Undo.Copy] = maps.Clone(a.objects) })
 }
 
-func (s *session) RestoreObjects(_ context.Context, key string, copies []record.Undo) error {
+func (s *session) Prune(_ context.Context, key string) (names []string, err error) {
+	err = s.write(key, "prune", func(a *addon) {
+		for _, object := range s.find(key).LeftBehind {
+			names = append(names, object.Name)
+			delete(a.objects, object.Name)
+		}
+	})
+	return names, err
+}
+
+func (s *session) RestoreObjects(ctx context.Context, key string, copies []record.Undo) error {
+	if err := s.Probe(ctx, key, reconcile.Probe{}); err != nil {
+		return err
+	}
 	return s.write(key, "restore", func(a *addon) {
 		for _, undo := range slices.Backward(copies) {
 			for name := range undo.Objects {
@@ -203,7 +216,7 @@ func (s *session) RestoreObjects(_ context.Context, key string, copies []record.
 func (s *session) updateStack(change func(*plan.Stack)) error {
 	return s.call(nil, func() error {
 		old := s.stacks[s.Name]
-		stack := plan.Stack{ClusterID: s.Name, Releases: map[string]record.ReleaseStatus{}, Objects: map[string]bool{}}
+		stack := plan.Stack{ClusterID: s.Name, Releases: map[string]record.ReleaseStatus{}, Objects: map[plan.StackObject]bool{}}
 		maps.Copy(stack.Releases, old.Releases)
 		maps.Copy(stack.Objects, old.Objects)
 		change(&stack)
@@ -235,7 +248,7 @@ func (s *session) ApplyObjects(_ context.Context, steps []plan.Step) error {
 				return err
 			}
 		}
-		if err := s.updateStack(func(stack *plan.Stack) { stack.Objects[name] = true }); err != nil {
+		if err := s.updateStack(func(stack *plan.Stack) { stack.Objects[plan.StackObject{Addon: key, Key: name}] = true }); err != nil {
 			return err
 		}
 	}

@@ -64,7 +64,7 @@ func NewWorld(clusters ...*Cluster) *World {
 	w := &World{Clusters: clusters, witness: nobody{}}
 	for _, c := range clusters {
 		c.addons = map[string]*addon{}
-		for _, key := range Addons {
+		for _, key := range slices.Concat(BuiltIn, charts) {
 			c.addons[key] = &addon{objects: values{}, copies: map[string]values{}}
 		}
 	}

@@ -87,7 +87,7 @@ func (s *Site) refusal(ctx context.Context, err error) error {
 		return nil
 	case isOverQuota(err):
 		return &Obstacle{err.Error()}
-	case isRefusal(err):
+	case kube.IsRefusal(err):
 		return &Failure{"the API server refuses its pod: " + s.quote(ctx, err.Error())}
 	}
 	return probe.Unchecked(err)

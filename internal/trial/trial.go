@@ -91,7 +91,7 @@ func Open(ctx context.Context, c *kube.Client, t probe.Target) (*Site, error) {
 
 // hindered sorts a request's error: the cluster won't have it, or it couldn't be asked.
 func (s *Site) hindered(ctx context.Context, err error) error {
-	if isRefusal(err) {
+	if kube.IsRefusal(err) {
 		return &Obstacle{s.quote(ctx, err.Error())}
 	}
 	return probe.Unchecked(err)
@@ -100,10 +100,6 @@ func (s *Site) hindered(ctx context.Context, err error) error {
 // quote makes the cluster's words about a pod safe to show. The pod is gone by the time that they are read.
 func (s *Site) quote(ctx context.Context, text string) string {
 	return s.target.Quote(ctx, text, "run `kubectl -n "+s.target.Namespace+" describe pods -l "+Label+"` during a trial")
-}
-
-func isRefusal(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
 // Sweep removes all that this package has made in a namespace, as far as the account may list it.

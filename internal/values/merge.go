@@ -33,8 +33,10 @@ func Merge(lower, upper *Node) *Node {
 // Chart is what fleet knows of a chart when it finishes the values for it.
 type Chart struct {
 	Version string
-	// Defaults is the chart's values.yaml.
+	// Defaults is the chart's values.yaml, over those of its subcharts.
 	Defaults map[string]any
+	// Mentions tells whether the templates have a word. It may be nil.
+	Mentions func(word string) bool
 	// Namespace is the release's.
 	Namespace string
 }

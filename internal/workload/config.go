@@ -58,11 +58,18 @@ func References(pod *corev1.PodSpec) (all []Reference) {
 // ConfigOf returns the ConfigMaps and Secrets among a release's objects that a Deployment's pods read.
 func ConfigOf(d *appsv1.Deployment, objects manifest.Set) (config manifest.Set) {
 	for _, reference := range References(&d.Spec.Template.Spec) {
-		if object := objects.Find(reference.Kind, *reference.Name); object != nil && !slices.Contains(config, object) {
+		if object := objects.Counterpart(manifest.Ref{APIVersion: "v1", Kind: reference.Kind, Name: *reference.Name}, d.Namespace); object != nil && !slices.Contains(config, object) {
 			config = append(config, object)
 		}
 	}
 	return config
+}
+
+// Reads tells whether a Deployment's pods read one of some objects, each of which names its namespace.
+func Reads(d *appsv1.Deployment, objects []manifest.Ref) bool {
+	return slices.ContainsFunc(References(&d.Spec.Template.Spec), func(reference Reference) bool {
+		return slices.Contains(objects, manifest.Ref{APIVersion: "v1", Kind: reference.Kind, Namespace: d.Namespace, Name: *reference.Name})
+	})
 }
 
 // DataFields are the fields of a ConfigMap or a Secret that reach a pod.
@@ -71,7 +78,7 @@ var DataFields = []string{"data", "binaryData", "stringData"}
 // ConfigDiffers tells whether a Deployment's pods would read other data from the objects than from those before.
 func ConfigDiffers(d *appsv1.Deployment, before, objects manifest.Set) bool {
 	return slices.ContainsFunc(ConfigOf(d, objects), func(object *manifest.Object) bool {
-		earlier := before.Find(object.Kind, object.Name)
+		earlier := before.Counterpart(object.Ref, d.Namespace)
 		if earlier == nil {
 			return true
 		}

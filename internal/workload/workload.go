@@ -37,6 +37,24 @@ func Of(objects manifest.Set, namespace string) (w Set, err error) {
 	return w, err
 }
 
+// Controllers returns a release's Deployments, DaemonSets and StatefulSets. Each has the shape of
+// a Deployment, for the selector and the template that they all have, and its own Kind.
+func Controllers(objects manifest.Set, namespace string) (all []*appsv1.Deployment, err error) {
+	for _, kind := range []string{"Deployment", "DaemonSet", "StatefulSet"} {
+		some, err := decodeAll[appsv1.Deployment](objects, kind, namespace)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, some...)
+	}
+	return all, nil
+}
+
+// RefOf names one of Controllers.
+func RefOf(d *appsv1.Deployment) manifest.Ref {
+	return manifest.Ref{APIVersion: d.APIVersion, Kind: d.Kind, Namespace: d.Namespace, Name: d.Name}
+}
+
 type placed struct {
 	object    *manifest.Object
 	namespace string
@@ -51,6 +69,9 @@ func decodeAll[T any, P interface {
 }](objects manifest.Set, kind, namespace string) ([]P, error) {
 	var all []P
 	for _, object := range objects.OfKind(kind) {
+		if object.IsCustom() { // as Knative's Service is
+			continue
+		}
 		typed, err := decoded.Get(placed{object, namespace}, func() (metav1.Object, error) {
 			typed := P(new(T))
 			err := object.Into(typed)

@@ -9,7 +9,7 @@ import (
 type Options struct {
 	// Wait even with skipAwait, and uninstall a first install that fails. Fleet always rolls a failed upgrade back.
 	Atomic *bool `json:"atomic,omitempty"`
-	// The chart: a name in repositoryOpts.repo, an oci:// or https:// address, a directory or a .tgz. The default is the official chart.
+	// The chart: a name in repositoryOpts.repo, an oci:// or https:// address, a directory or a .tgz. For a built-in add-on the default is the official chart.
 	Chart string `json:"chart,omitempty"`
 	// Delete the objects that a failed upgrade created.
 	CleanupOnFail *bool `json:"cleanupOnFail,omitempty"`
@@ -35,9 +35,9 @@ type Options struct {
 	Lint *bool `json:"lint,omitempty"`
 	// How many revisions Helm keeps; 0 keeps all. The default is 10.
 	MaxHistory *int `json:"maxHistory,omitempty"`
-	// The release's name. The default is coredns or cert-manager.
+	// The release's name. The default is the add-on's key, with certManager written as cert-manager.
 	Name string `json:"name,omitempty"`
-	// The release's namespace. The default is kube-system for CoreDNS and cert-manager for cert-manager.
+	// The release's namespace. The default is kube-system for CoreDNS, and else the default of name.
 	Namespace string `json:"namespace,omitempty"`
 	// A program that reads the rendered manifests on stdin and prints the ones to apply.
 	Postrender string `json:"postrender,omitempty"`
@@ -53,9 +53,9 @@ type Options struct {
 	ResetValues *bool `json:"resetValues,omitempty"`
 	// Carry over the last revision's values. Fleet never does, and refuses true.
 	ReuseValues *bool `json:"reuseValues,omitempty"`
-	// Skip the wait for readiness, and the probes after a change. Issuers still wait for the webhook.
+	// Skip the wait for readiness, and the probes after a change. Objects still wait for the release, whose webhook may have to admit them.
 	SkipAwait *bool `json:"skipAwait,omitempty"`
-	// Leave out the files in the chart's crds directory.
+	// Neither install nor upgrade the files in the chart's crds directory.
 	SkipCrds *bool `json:"skipCrds,omitempty"`
 	// How long to wait for the release: seconds, or a duration such as 10m. The default is 5m.
 	Timeout Timeout `json:"timeout,omitzero"`
@@ -67,7 +67,7 @@ type Options struct {
 	Verify *bool `json:"verify,omitempty"`
 	// The chart's version: exact, or a range that fleet.lock pins.
 	Version string `json:"version,omitempty"`
-	// Wait for the chart's Jobs to finish too.
+	// Wait for the chart's Jobs to finish, and not only to run.
 	WaitForJobs *bool `json:"waitForJobs,omitempty"`
 
 	// Refused: an output of a release. Use fleet render.

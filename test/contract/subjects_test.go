@@ -34,7 +34,7 @@ func newFake() subject {
 }
 
 func (f fake) open(wanted file, goal plan.Goal) reconcile.Cluster {
-	process := &simulation.Process{World: f.world, Goal: goal, Addons: simulation.Addons, File: simulation.File{
+	process := &simulation.Process{World: f.world, Goal: goal, Addons: simulation.BuiltIn, File: simulation.File{
 		{Addon: "dns", Key: "value"}:    wanted.value,
 		{Addon: "certs", Key: "issuer"}: wanted.issuer,
 	}}

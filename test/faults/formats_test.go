@@ -61,7 +61,7 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 	}
 
 	t.Log("newer ones are refused")
-	store(strings.Replace(fixture(t, "record"), `"format": 1`, `"format": 2`, 1))
+	store(strings.Replace(fixture(t, "record"), `"format": 1`, `"format": 99`, 1))
 	s.requireRefused("a newer fleet wrote; upgrade fleet")
 	store(fixture(t, "record"))
 	s.WriteFile(checkpointFile, strings.Replace(checkpoint, `"version":3`, `"version":99`, 1))

@@ -84,6 +84,7 @@ func (c Cluster) Apply(t *testing.T, namespace string, objects manifest.Set) {
 			assert.NoError(collect, err)
 		})
 	}
+	require.NoError(t, c.AwaitAPIs(t.Context(), objects.APIs()))
 }
 
 // Install applies a release's objects.

@@ -54,17 +54,14 @@ var checks = check.Checks{
 	},
 	Static: []func(*check.Review){checkWebhook, checkNoProxy, checkCRDsKept, checkIssuers},
 	Live:   []check.LiveCheck{checkVersions, checkProxy, checkGatewayAPI, checkLeases, checkFargate, checkForeignCRDs},
-	Behind: map[string]check.Settings{check.DeletesObjects: crdSettings},
+	Behind: map[string]check.Settings{check.DeletesCertificates: crdSettings},
 }
 
 func (certManager) Checks() check.Checks { return checks }
 
-// ObjectRef also knows the issuers and Secrets that have left the file. Such a Secret is looked
+// ObjectRef knows the issuers and their Secrets. Such a Secret is looked
 // for where the wanted ones are, since clusterResourceNamespace may have moved them all.
-func (m certManager) ObjectRef(key, namespace string, wanted manifest.Set) (manifest.Ref, bool) {
-	if ref, ok := m.Default.ObjectRef(key, namespace, wanted); ok {
-		return ref, true
-	}
+func (certManager) ObjectRef(key, namespace string, wanted manifest.Set) (manifest.Ref, bool) {
 	switch kind, name, _ := strings.Cut(key, "/"); kind {
 	case clusterIssuerKind:
 		return manifest.Ref{APIVersion: clusterIssuers.GroupVersion().String(), Kind: kind, Name: name}, true

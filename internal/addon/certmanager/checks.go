@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"fleet/internal/check"
+	"fleet/internal/secret"
 	"fleet/internal/workload"
 	"fleet/stacks/certmanager"
 )
@@ -79,7 +80,7 @@ func proxiedContainers(v *check.Review) []proxied {
 			proxy, noProxy := cmp.Or(env["HTTPS_PROXY"], env["https_proxy"]), cmp.Or(env["NO_PROXY"], env["no_proxy"])
 			host := env["KUBERNETES_SERVICE_HOST"]
 			if proxy.Name == "" || len(container.EnvFrom) > 0 || noProxy.ValueFrom != nil || host.ValueFrom != nil ||
-				check.IsUnresolved(noProxy.Value) || strings.Contains(noProxy.Value, "$(") {
+				secret.HasPlaceholder(noProxy.Value) || strings.Contains(noProxy.Value, "$(") {
 				continue
 			}
 			behind := check.Settings{componentOf(d) + ".extraEnv", "no_proxy", "https_proxy", "extraEnv"}

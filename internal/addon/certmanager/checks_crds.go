@@ -57,6 +57,9 @@ func checkForeignCRDs(ctx context.Context, v *check.Review) error {
 	if err != nil {
 		return err
 	}
+	if live == nil && v.WillServe(certificates.GroupVersion().WithKind("Certificate")) {
+		return nil
+	}
 	stored := v.Deployed.Find(crdKind, crdName(certificates))
 	if live == nil || stored != nil && !check.IsKept(live) {
 		v.Add(crdsMissing, crdSettings, "the release has no CRDs and the cluster would have none, so cert-manager could not start",

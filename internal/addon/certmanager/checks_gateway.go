@@ -1,6 +1,7 @@
 package certmanager
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -38,7 +39,7 @@ func checkGatewayAPI(ctx context.Context, v *check.Review) error {
 	}
 	for _, kind := range wanted {
 		isWanted := func(api string) bool { return strings.HasPrefix(api, gatewayAPI.String()+"/"+kind) }
-		if slices.ContainsFunc(served, isWanted) || slices.ContainsFunc(v.DefinedAPIs(), isWanted) {
+		if slices.ContainsFunc(served, isWanted) || v.WillServe(gatewayAPI.WithKind(cmp.Or(kind, "Gateway"))) {
 			continue
 		}
 		flag, behind := "enable-gateway-api", check.Settings{"config.gatewayAPI.enabled", "config.enableGatewayAPI", "featureGates", "config"}

@@ -19,6 +19,7 @@ import (
 	"fleet/internal/check"
 	"fleet/internal/manifest"
 	"fleet/internal/memo"
+	"fleet/internal/secret"
 )
 
 const clusterIssuerKind = "ClusterIssuer"
@@ -117,7 +118,7 @@ func (s *issuerSchema) faults(content map[string]any) []string {
 	defaulting.PruneNonNullableNullsWithoutDefaults(content, s.structure)
 	defaulting.Default(content, s.structure)
 	for _, err := range validation.ValidateCustomResource(nil, content, s.validator) {
-		if text, _ := err.BadValue.(string); check.IsUnresolved(text) {
+		if text, _ := err.BadValue.(string); secret.HasPlaceholder(text) {
 			continue
 		}
 		// The detail reads `PATH in body RULE: "VALUE"`, or lists the supported values.

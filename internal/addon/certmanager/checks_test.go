@@ -113,13 +113,13 @@ func TestCertManagerAgainstTheCluster(t *testing.T) {
 
 		c.With(t, "with a Certificate", certificate("shop"), func(t *testing.T) {
 			c.AssertRemoval(t, kept)
-			c.AssertRemoval(t, unkept, check.DeletesObjects)
+			c.AssertRemoval(t, unkept, check.DeletesCertificates)
 			c.AssertLive(t, kept.Over(unkept))
-			c.AssertLive(t, without.Over(kept), check.DeletesObjects, crdsMissing) // an upgrade heeds the live annotation
+			c.AssertLive(t, without.Over(kept), check.DeletesCertificates, crdsMissing) // an upgrade heeds the live annotation
 
 			c.Apply(t, kept.Namespace, kept.Objects.OfKind(crdKind))
 			c.AssertLive(t, without.Over(unkept))
-			c.AssertRemoval(t, unkept, check.DeletesObjects) // an uninstall doesn't
+			c.AssertRemoval(t, unkept, check.DeletesCertificates) // an uninstall doesn't
 		})
 	})
 }

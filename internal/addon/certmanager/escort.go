@@ -51,16 +51,25 @@ type election struct {
 	ours   bool
 }
 
-// electionOf returns the zero election where there is no Lease to be seen.
-func (e escort) electionOf(ctx context.Context, program string) (election, error) {
-	v, err := check.NewReview(check.Release{Addon: e.addon, Namespace: e.target.Namespace, Objects: e.target.Objects})
+// electing returns a program's Deployment and its options, or nil if it takes part in no election. The client may be nil.
+func (m certManager) electing(ctx context.Context, c *kube.Client, t probe.Target, program string) (*appsv1.Deployment, options, error) {
+	v, err := check.NewReview(check.Release{Addon: m, Namespace: t.Namespace, Objects: t.Objects})
 	d := component(v, program)
 	if err != nil || d == nil || workload.IsScaledToZero(d) {
-		return election{}, err
+		return nil, options{}, err
 	}
-	v.Client = e.client
+	v.Client = c
 	o, err := optionsOf(ctx, v, d)
-	if err != nil || !o.leaderElection {
+	if !o.leaderElection {
+		d = nil
+	}
+	return d, o, err
+}
+
+// electionOf returns the zero election where there is no Lease to be seen.
+func (e escort) electionOf(ctx context.Context, program string) (election, error) {
+	d, o, err := e.addon.electing(ctx, e.client, e.target, program)
+	if d == nil || err != nil {
 		return election{}, err
 	}
 	lease, err := e.client.Typed().CoordinationV1().Leases(o.leaseNamespace).Get(ctx, leaseNames[program], metav1.GetOptions{})

@@ -141,6 +141,9 @@ func mountedFile(ctx context.Context, v *check.Review, d *appsv1.Deployment, con
 			content, err := own.Content()
 			return manifest.StringsAt(content, "data")[key], err
 		}
+		if v.Client == nil {
+			break
+		}
 		live, err := v.Client.Typed().CoreV1().ConfigMaps(d.Namespace).Get(ctx, source.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 			break

@@ -45,6 +45,24 @@ func (certManager) ProbeNeeds(t probe.Target, needs *kube.Needs) {
 	}
 }
 
+// Rights covers the checks, the health of Certificates, an adoption and the escort.
+func (m certManager) Rights(t probe.Target, read, write *kube.Needs) {
+	for _, resource := range []schema.GroupVersionResource{certificates, issuers, clusterIssuers} {
+		read.Add(certManagerGroup, resource.Resource, "", "list")
+	}
+	read.Add("apiextensions.k8s.io", "customresourcedefinitions", "", "get")
+	read.Add("", "nodes", "", "list")
+	read.Add("", "pods", t.Namespace, "list")
+	read.Add("", "configmaps", t.Namespace, "get")
+	read.AddNamed("", "services", metav1.NamespaceDefault, "kubernetes", "get")
+	write.AddNamed(certManagerGroup, issuers.Resource, kube.Namespace, probeName, "get")
+	for program, lease := range leaseNames {
+		if d, o, _ := m.electing(context.Background(), nil, t, program); d != nil {
+			write.AddNamed("coordination.k8s.io", "leases", o.leaseNamespace, lease, "get", "delete")
+		}
+	}
+}
+
 func throwaway(kind string, spec map[string]any) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": certificates.GroupVersion().String(), "kind": kind,

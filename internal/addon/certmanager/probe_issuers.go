@@ -23,14 +23,25 @@ const (
 	secretSettling = 2 * time.Second
 )
 
-// awaitIssuers waits for each ClusterIssuer that the change wrote, or whose Secret it wrote.
+// awaitIssuers waits for each issuer and Certificate that the change wrote, and for each issuer whose Secret it wrote.
 func awaitIssuers(ctx context.Context, c *kube.Client, t probe.Target) error {
-	return probe.All(t.Beside.OfKind(clusterIssuerKind), func(issuer *manifest.Object) error {
-		content, _ := issuer.Content() // only a CRD can fail to decode by now
-		newSecret := slices.ContainsFunc(secretsOf(content["spec"]), func(name string) bool {
-			return slices.Contains(t.Written, manifest.Ref{Kind: "Secret", Name: name}.Key())
-		})
-		if !newSecret && !slices.Contains(t.Written, issuer.Key()) {
+	written := t.WrittenObjects()
+	return probe.All(ofKinds(t.Beside, clusterIssuerKind, "Issuer", "Certificate"), func(object *manifest.Object) error {
+		content, _ := object.Content() // only a CRD can fail to decode by now
+		secrets, newSecret := secretsOf(content["spec"]), false
+		if object.Kind != "Certificate" {
+			newSecret = slices.ContainsFunc(written.OfKind("Secret"), func(secret *manifest.Object) bool { return slices.Contains(secrets, secret.Name) })
+			// A CA issuer is not ready until its root has been issued, and that is no fault of its own.
+			for _, root := range ofKinds(written, "Certificate") {
+				if content, _ := root.Content(); workload.Overlap(secretsOf(content["spec"]), secrets) {
+					if err := awaitReady(ctx, c, t, root); err != nil {
+						return err
+					}
+					newSecret = true
+				}
+			}
+		}
+		if !newSecret && !slices.Contains(written, object) {
 			return nil
 		}
 		if newSecret {
@@ -39,21 +50,35 @@ func awaitIssuers(ctx context.Context, c *kube.Client, t probe.Target) error {
 			case <-ctx.Done():
 			}
 		}
-		watch := issuerWatch{target: t}
-		return probe.Retry(ctx, t.Timeout(probeTimeout), func(ctx context.Context) error {
-			live, err := c.Get(ctx, issuer.Ref, "")
-			if err != nil {
-				return probe.Unchecked(err)
-			}
-			if live == nil {
-				return fmt.Errorf("waiting for %s to exist", issuer)
-			}
-			return watch.judge(ctx, live, time.Now())
-		})
+		return awaitReady(ctx, c, t, object)
 	})
 }
 
-// issuerWatch follows one issuer's Ready condition over time.
+// ofKinds returns the objects that are of some of cert-manager's kinds.
+func ofKinds(objects manifest.Set, kinds ...string) manifest.Set {
+	return slices.DeleteFunc(slices.Clone(objects), func(o *manifest.Object) bool {
+		return o.GVK().Group != certManagerGroup || !slices.Contains(kinds, o.Kind)
+	})
+}
+
+func awaitReady(ctx context.Context, c *kube.Client, t probe.Target, object *manifest.Object) error {
+	watch, timeout := issuerWatch{target: t}, t.Timeout(probeTimeout)
+	if object.Kind == "Certificate" {
+		timeout = max(timeout, t.Limit) // an ACME order takes minutes
+	}
+	return probe.Retry(ctx, timeout, func(ctx context.Context) error {
+		live, err := c.Get(ctx, object.Ref, t.Namespace)
+		if err != nil {
+			return probe.Unchecked(err)
+		}
+		if live == nil {
+			return fmt.Errorf("waiting for %s to exist", object)
+		}
+		return watch.judge(ctx, live, time.Now())
+	})
+}
+
+// issuerWatch follows one issuer's or Certificate's Ready condition over time.
 type issuerWatch struct {
 	target probe.Target
 	// unreadySince is zero unless the issuer said Ready=False at the last look.
@@ -68,14 +93,14 @@ func (w *issuerWatch) judge(ctx context.Context, live *unstructured.Unstructured
 		if current && ready.Holds() {
 			return nil
 		}
-		return fmt.Errorf("waiting for cert-manager to check ClusterIssuer %s", live.GetName())
+		return fmt.Errorf("waiting for cert-manager to check %s", manifest.RefOf(live))
 	}
 	if w.unreadySince.IsZero() {
 		w.unreadySince = now
 	}
-	reason := w.target.Quote(ctx, reasonOf(ready), "run `kubectl describe clusterissuer "+live.GetName()+"`")
-	err := fmt.Errorf("ClusterIssuer %s is not ready: %s", live.GetName(), reason)
-	if now.Sub(w.unreadySince) >= w.target.Timeout(unreadyLimit) {
+	reason := w.target.Quote(ctx, reasonOf(ready), "run `kubectl describe` on it")
+	err := fmt.Errorf("%s is not ready: %s", manifest.RefOf(live), reason)
+	if live.GetKind() != "Certificate" && now.Sub(w.unreadySince) >= w.target.Timeout(unreadyLimit) {
 		return probe.Final(err)
 	}
 	return err

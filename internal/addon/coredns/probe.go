@@ -20,6 +20,7 @@ import (
 	"fleet/internal/addon/coredns/corefile"
 	"fleet/internal/kube"
 	"fleet/internal/probe"
+	"fleet/internal/trial"
 	"fleet/internal/workload"
 )
 
@@ -45,6 +46,21 @@ func (coreDNS) ProbeNeeds(t probe.Target, needs *kube.Needs) {
 	needs.Add("", "configmaps", t.Namespace, "get")
 	needs.Add("", "pods/portforward", t.Namespace, "create")
 	needs.Add("discovery.k8s.io", "endpointslices", t.Namespace, "list")
+}
+
+// Rights covers the checks, an adoption, the trial and the escort.
+func (coreDNS) Rights(t probe.Target, read, write *kube.Needs) {
+	read.Add("", "nodes", "", "list")
+	read.Add("", "services", "", "list")
+	read.AddNamed("", "services", metav1.NamespaceDefault, "kubernetes", "get")
+	read.AddNamed("", "configmaps", metav1.NamespaceSystem, "kubelet-config", "get")
+	read.Add("", "pods", metav1.NamespaceSystem, "list")
+	read.Add("policy", "poddisruptionbudgets", t.Namespace, "get")
+	read.Add("", "serviceaccounts", t.Namespace, "get")
+	read.Add("discovery.k8s.io", "endpointslices", t.Namespace, "list")
+	trial.Needs(t.Namespace, write)
+	write.Add("", "pods/portforward", t.Namespace, "get")
+	write.Add("discovery.k8s.io", "endpointslices", t.Namespace, "create", "delete")
 }
 
 // Probe asks each pod behind the Service, on its own loopback address. What crosses the network is the escort's to ask.

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"fleet/internal/addon/coredns/corefile"
-	"fleet/internal/check"
 	"fleet/internal/manifest"
+	"fleet/internal/secret"
 	"fleet/internal/workload"
 )
 
@@ -70,7 +70,7 @@ func (d *release) parse(text string) {
 	}
 	d.servers, d.corefileErr = corefile.Parse(text)
 	d.parsed = d.corefileErr == nil
-	if check.IsUnresolved(text) {
+	if secret.HasPlaceholder(text) {
 		d.corefileErr = nil
 	}
 }
@@ -94,7 +94,7 @@ func (d release) isWhole() bool {
 }
 
 // isOpaque tells whether only the running pod knows what a word of the Corefile says.
-func isOpaque(word string) bool { return check.IsUnresolved(word) || corefile.HasVariable(word) }
+func isOpaque(word string) bool { return secret.HasPlaceholder(word) || corefile.HasVariable(word) }
 
 // zonesOf returns the forward zones that a plugin serves, without the last dot:
 // those among its arguments from that index on, or else its server's.

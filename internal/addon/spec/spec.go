@@ -12,7 +12,7 @@ import (
 type Kind struct {
 	// Key is the add-on's name in fleet.yaml and in reports.
 	Key string
-	// Release, Namespace, Chart, Repo and Version are the defaults of its helmOptions.
+	// Release, Namespace, Chart, Repo and Version are the defaults of its helmOptions. Only a built-in add-on has the last three.
 	Release, Namespace, Chart, Repo, Version string
 	// Component is its Pulumi type token. It is part of every URN, so it can't change.
 	Component string
@@ -25,11 +25,15 @@ type Kind struct {
 	Defaults *values.Node
 	Translator
 
-	// ImageFlags are the flags of its containers that name an image which they start pods from.
-	ImageFlags []string
 	// Imageless are keys of its values that often differ by cluster and never choose an image.
 	Imageless []string
 }
+
+// IsBuiltIn tells an add-on that comes with fleet from one that the file brings by naming its chart.
+func (k *Kind) IsBuiltIn() bool { return k.Chart != "" }
+
+// RegistryKey is where the merged values have imageRegistry, if the add-on isn't built in. No chart reads a key of that name.
+const RegistryKey = "(imageRegistry)"
 
 // Translator turns an add-on's typed settings into its chart's values.
 type Translator interface {
@@ -43,10 +47,10 @@ type Translator interface {
 // Kinds are add-ons in the order in which they are installed.
 type Kinds []*Kind
 
-// Named finds an add-on by its key or by its chart's name.
+// Named finds an add-on by its key, or a built-in one by its chart's name.
 func (k Kinds) Named(name string) (*Kind, bool) {
 	for _, kind := range k {
-		if name == kind.Key || name == kind.Chart {
+		if name == kind.Key || kind.IsBuiltIn() && name == kind.Chart {
 			return kind, true
 		}
 	}

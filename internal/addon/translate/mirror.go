@@ -13,8 +13,11 @@ var registryPattern = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // Registry takes the typed imageRegistry out of the values. It is nil where there is none.
-func (d *Draft) Registry() *values.Node {
-	registry := d.Take("imageRegistry")
+func (d *Draft) Registry() *values.Node { return d.RegistryAt("imageRegistry") }
+
+// RegistryAt is Registry for values that have it under another key.
+func (d *Draft) RegistryAt(key string) *values.Node {
+	registry := d.Take(key)
 	if !registry.Truthy() {
 		return nil
 	}
@@ -51,12 +54,17 @@ func (d *Draft) MirrorContainers(registry *values.Node, paths ...string) {
 // ImagePath is an image's name without its registry, read as container runtimes read it:
 // the first part is a host only if it looks like one, and Docker Hub's own images are in library.
 func ImagePath(image string) string {
-	host, path, found := strings.Cut(image, "/")
-	if !found || !strings.ContainsAny(host, ".:") && host != "localhost" {
+	host, path, _ := strings.Cut(image, "/")
+	if !hasHost(image) {
 		host, path = "docker.io", image
 	}
 	if host == "docker.io" && !strings.Contains(path, "/") {
 		return "library/" + path
 	}
 	return path
+}
+
+func hasHost(image string) bool {
+	host, _, found := strings.Cut(image, "/")
+	return found && (strings.ContainsAny(host, ".:") || host == "localhost")
 }

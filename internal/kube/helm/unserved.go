@@ -28,8 +28,8 @@ func SetAsideUnserved(ctx context.Context, c *kube.Client, of Release, revision 
 	var failure error
 	unserved := func(document string) bool {
 		objects, err := manifest.Parse(document)
-		if err == nil && len(objects) > 0 {
-			_, err = c.Locate(ctx, objects[0].Ref, of.Namespace)
+		for i := 0; err == nil && i < len(objects); i++ {
+			_, err = c.Locate(ctx, objects[i].Ref, of.Namespace)
 		}
 		if !errors.Is(err, kube.ErrNotServed) && failure == nil {
 			failure = err

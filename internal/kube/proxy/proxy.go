@@ -4,18 +4,13 @@ package proxy
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
-	"crypto/subtle"
 	"encoding/json"
 	"io"
-	"log"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"path"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -38,11 +33,8 @@ const slowAnswer = 5 * time.Second
 // and it closes with the Lease or with fleet, so an orphan can write nothing.
 // All of Helm's writes pass here, so this is also where they are held to a Protection.
 type Proxy struct {
-	// URL is the server address to use. Its path is a token that opens only this proxy.
-	URL string
-
-	token     string
-	server    *http.Server
+	*door
+	shortcuts *shortcuts
 	reverse   *httputil.ReverseProxy
 	protector *protector
 	expected  atomic.Pointer[manifest.Set]
@@ -57,17 +49,12 @@ func Open(ctx context.Context, c *kube.Client) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	p := &Proxy{token: rand.Text(), protector: newProtector(func(ctx context.Context, at string) (*unstructured.Unstructured, error) { return readPath(ctx, c, at) })}
+	p := &Proxy{protector: newProtector(func(ctx context.Context, at string) (*unstructured.Unstructured, error) { return readPath(ctx, c, at) })}
 	p.expected.Store(&manifest.Set{})
-	p.URL = "http://" + listener.Addr().String() + "/" + p.token
-	silent := log.New(io.Discard, "", 0)
+	p.shortcuts = newShortcuts(c.Transport(), &p.expected)
 	p.reverse = &httputil.ReverseProxy{
 		Rewrite:       func(r *httputil.ProxyRequest) { p.rewrite(r, target) },
-		Transport:     newShortcuts(c.Transport(), &p.expected),
+		Transport:     p.shortcuts,
 		FlushInterval: -1,
 		ErrorLog:      silent,
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
@@ -87,24 +74,17 @@ func Open(ctx context.Context, c *kube.Client) (*Proxy, error) {
 			return nil
 		},
 	}
-	p.server = &http.Server{
-		Handler:           p,
-		BaseContext:       func(net.Listener) context.Context { return ctx },
-		ReadHeaderTimeout: time.Minute,
-		ErrorLog:          silent,
-	}
-	go func() { _ = p.server.Serve(listener) }()
-	context.AfterFunc(ctx, p.Close)
-	return p, nil
+	p.door, err = open(ctx, p)
+	return p, err
 }
 
-// Close cuts off every request, running ones too.
-func (p *Proxy) Close() { _ = p.server.Close() }
-
-// Expect names objects that will be applied through the proxy.
+// Expect names objects that will be applied through the proxy. Of two with one name, the one that was named last counts.
 func (p *Proxy) Expect(objects manifest.Set) {
-	p.expected.Store(new(slices.Concat(*p.expected.Load(), objects)))
+	p.expected.Store(new(slices.Concat(objects, *p.expected.Load())))
 }
+
+// Rediscover says that the cluster may serve kinds which it didn't when the proxy first asked.
+func (p *Proxy) Rediscover() { p.shortcuts.crdWritten.Store(true) }
 
 // Troubled tells whether the API server has failed or held up a request for reasons of its own,
 // in which case Helm's failure is no verdict on the change.
@@ -125,23 +105,20 @@ func (p *Proxy) StartOver() {
 func (p *Proxy) Validate(strict bool) { p.lenient.Store(!strict) }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	token, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
-	if subtle.ConstantTimeCompare([]byte(token), []byte(p.token)) != 1 {
-		http.Error(w, "not this run's proxy", http.StatusForbidden)
-		return
-	}
 	if !kube.IsWatch(r) {
 		defer time.AfterFunc(slowAnswer, func() { p.troubled.Store(true) }).Stop()
 	}
 	body, err := io.ReadAll(r.Body) // kept, so that the request can be retried
 	if err == nil && r.Header.Get("Content-Type") == string(types.StrategicMergePatchType) {
 		body, err = p.withWholePorts(r.URL.Path, body)
+	} else if err == nil && r.Header.Get("Content-Type") == string(types.ApplyPatchType) {
+		body, err = withoutSkipAwait(body)
 	}
 	if err != nil {
 		refuse(w, err.Error())
 		return
 	}
-	at := strings.TrimPrefix(r.URL.Path, "/"+p.token)
+	at := r.URL.Path
 	hidden, err := p.protector.hides(r.Context(), r.Method, at)
 	if err == nil && !hidden {
 		body, err = p.protector.withReplicas(r.Context(), r.Method, r.Header.Get("Content-Type"), at, body)
@@ -157,7 +134,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 	r.Body, _ = r.GetBody()
 	r.ContentLength = int64(len(body))
-	http.StripPrefix("/"+p.token, p.reverse).ServeHTTP(w, r)
+	p.reverse.ServeHTTP(w, r)
 }
 
 func (p *Proxy) rewrite(r *httputil.ProxyRequest, target *url.URL) {

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,11 +22,8 @@ type component struct {
 func readyComponents(pods []corev1.Pod, name string) []component {
 	var found []component
 	for _, pod := range pods {
-		ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		})
 		for _, container := range pod.Spec.Containers {
-			if ready && pod.DeletionTimestamp == nil && strings.Contains(container.Name+" "+container.Image, "cert-manager-"+name) {
+			if isServing(pod) && strings.Contains(container.Name+" "+container.Image, "cert-manager-"+name) {
 				found = append(found, component{pod.Namespace, container})
 			}
 		}
@@ -38,7 +34,9 @@ func readyComponents(pods []corev1.Pod, name string) []component {
 // syncCertManager does the work of those of cert-manager's pods that are ready.
 func (n *Node) syncCertManager(ctx context.Context, pods []corev1.Pod) (err error) {
 	if len(readyComponents(pods, "cainjector")) > 0 && len(readyComponents(pods, "webhook")) > 0 {
-		err = errors.Join(n.injectCABundles(ctx, validatingWebhooks), n.injectCABundles(ctx, mutatingWebhooks))
+		err = n.injectCABundles(ctx, "cert-manager-cainjector", func(configuration metav1.ObjectMeta) bool {
+			return configuration.Annotations["cert-manager.io/inject-ca-from-secret"]+configuration.Annotations["cert-manager.io/inject-ca-from"] != ""
+		})
 	}
 	controllers := readyComponents(pods, "controller")
 	if len(controllers) == 0 {

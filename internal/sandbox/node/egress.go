@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"io"
 	"log"
@@ -10,6 +11,8 @@ import (
 	"net/http"
 	"net/netip"
 	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 var errRefused = errors.New("connection refused")
@@ -50,11 +53,22 @@ func (n *Node) route(ctx context.Context, address string) (serve func(net.Conn),
 	case host == nodeIP && port == strconv.Itoa(kubeletPort):
 		return n.serveTLS(nodeName, n.kubeletAPI())
 	}
-	name, err := n.webhookAt(ctx, host, port)
+	name, err := n.serviceAt(ctx, host, port)
 	if err != nil {
 		return nil, err
 	}
-	return n.serveTLS(name, http.HandlerFunc(admit))
+	program := http.NewServeMux()
+	program.HandleFunc("POST /", admit)
+	program.HandleFunc("GET /apis/{group}/{version}", listNoResources)
+	return n.serveTLS(name, program)
+}
+
+// listNoResources is all that an aggregated API server has to do in order to count as available.
+func listNoResources(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(metav1.APIResourceList{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: r.PathValue("group") + "/" + r.PathValue("version"),
+	})
 }
 
 // serveTLS serves one request a connection, so that each is routed by the cluster's state at the time.

@@ -126,6 +126,11 @@ func (n *Node) join(ctx context.Context) (err error) {
 			Conditions:      []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "Simulated"}},
 		},
 	}, metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	// Admission taints a new node as not ready, and no controller here would take that off.
+	_, err = n.client.CoreV1().Nodes().Patch(ctx, nodeName, types.MergePatchType, []byte(`{"spec": {"taints": null}}`), metav1.PatchOptions{})
 	return err
 }
 

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -108,10 +109,38 @@ func (n *Node) setStatus(ctx context.Context, pod *corev1.Pod) (err error) {
 
 func (n *Node) containerStatus(ctx context.Context, pod *corev1.Pod, container corev1.Container) (corev1.ContainerStatus, error) {
 	status := n.simulate(pod, container, pod.Spec.RestartPolicy != corev1.RestartPolicyAlways)
+	if err := n.patchWebhooks(ctx, container); err != nil {
+		return status, err
+	}
+	if missing, err := n.missingSecret(ctx, pod, container); missing != "" || err != nil {
+		return corev1.ContainerStatus{Name: container.Name, Image: container.Image, State: waiting("CreateContainerConfigError", fmt.Sprintf("secret %q not found", missing))}, err
+	}
 	if name, ok := corefilePath(pod, container); ok && status.Ready {
 		return n.syncCoreDNS(ctx, pod, container, name)
 	}
 	return status, nil
+}
+
+// missingSecret names a Secret that a container which has yet to start takes its variables from, and that doesn't exist.
+func (n *Node) missingSecret(ctx context.Context, pod *corev1.Pod, container corev1.Container) (string, error) {
+	for _, source := range container.EnvFrom {
+		if ref := source.SecretRef; ref != nil && pod.Status.Phase == corev1.PodPending && (ref.Optional == nil || !*ref.Optional) {
+			_, err := n.metadata.Resource(secrets).Namespace(pod.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+			if apierrors.IsNotFound(err) {
+				return ref.Name, nil
+			}
+			if err != nil {
+				return "", err
+			}
+		}
+	}
+	return "", nil
+}
+
+func isServing(pod corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
 }
 
 // simulate gives the status of a container that runs nothing: it is ready or
@@ -125,6 +154,8 @@ func (n *Node) simulate(pod *corev1.Pod, container corev1.Container, finishes bo
 		if len(pod.Status.ContainerStatuses) > 0 {
 			status.State = waiting("ImagePullBackOff", fmt.Sprintf("Back-off pulling image %q: not found", container.Image))
 		}
+	case tagged(container, TagCrashLoop) && pod.Spec.RestartPolicy == corev1.RestartPolicyNever:
+		status.State.Terminated = &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error", Message: crashLoopMessage, StartedAt: start, FinishedAt: start}
 	case tagged(container, TagCrashLoop), tagged(container, TagCrashLater) && time.Since(pod.Status.StartTime.Time) >= crashAfter:
 		setCrashed(&status, 3, &corev1.ContainerStateTerminated{
 			ExitCode: 1, Reason: "Error", Message: crashLoopMessage, StartedAt: start, FinishedAt: start,
@@ -161,6 +192,8 @@ func phaseOf(containers []corev1.ContainerStatus) corev1.PodPhase {
 		}
 		if c.State.Terminated == nil {
 			phase = corev1.PodRunning
+		} else if c.State.Terminated.ExitCode != 0 && phase == corev1.PodSucceeded {
+			phase = corev1.PodFailed
 		}
 	}
 	return phase

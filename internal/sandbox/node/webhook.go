@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
@@ -25,12 +26,27 @@ var (
 	mutatingWebhooks   = registrationv1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations")
 )
 
-// injectCABundles makes the API server trust the webhooks whose configurations ask for it.
-func (n *Node) injectCABundles(ctx context.Context, resource schema.GroupVersionResource) error {
+// injectCABundles makes the API server trust the webhooks of the configurations that a program looks after.
+func (n *Node) injectCABundles(ctx context.Context, program string, looksAfter func(metav1.ObjectMeta) bool) error {
+	return errors.Join(n.injectInto(ctx, validatingWebhooks, program, looksAfter), n.injectInto(ctx, mutatingWebhooks, program, looksAfter))
+}
+
+// patchWebhooks does the work of a pod of kube-webhook-certgen, which the hooks of many charts run.
+func (n *Node) patchWebhooks(ctx context.Context, container corev1.Container) error {
+	const program = "kube-webhook-certgen"
+	if !strings.Contains(container.Image, program) || !slices.Contains(container.Args, "patch") {
+		return nil
+	}
+	return n.injectCABundles(ctx, program, func(configuration metav1.ObjectMeta) bool {
+		return slices.Contains(container.Args, "--webhook-name="+configuration.Name)
+	})
+}
+
+func (n *Node) injectInto(ctx context.Context, resource schema.GroupVersionResource, program string, looksAfter func(metav1.ObjectMeta) bool) error {
 	// The validating kind has all the fields that are needed of the mutating one.
 	configurations, err := list[registrationv1.ValidatingWebhookConfiguration](ctx, n, resource)
 	for _, configuration := range configurations {
-		if configuration.Annotations["cert-manager.io/inject-ca-from-secret"]+configuration.Annotations["cert-manager.io/inject-ca-from"] == "" {
+		if !looksAfter(configuration.ObjectMeta) {
 			continue
 		}
 		var changes []any
@@ -48,7 +64,7 @@ func (n *Node) injectCABundles(ctx context.Context, resource schema.GroupVersion
 			}
 		}
 		if len(changes) > 0 {
-			err = errors.Join(err, n.patch(ctx, resource, configuration.ObjectMeta, types.StrategicMergePatchType, "cert-manager-cainjector", map[string]any{"webhooks": changes}))
+			err = errors.Join(err, n.patch(ctx, resource, configuration.ObjectMeta, types.StrategicMergePatchType, program, map[string]any{"webhooks": changes}))
 		}
 	}
 	return err
@@ -66,8 +82,8 @@ func (n *Node) patch(ctx context.Context, resource schema.GroupVersionResource, 
 	return err
 }
 
-// webhookAt returns the host name of the Service at an address, if a working pod of cert-manager's webhook is behind it.
-func (n *Node) webhookAt(ctx context.Context, ip, port string) (string, error) {
+// serviceAt returns the host name of the Service at an address, if a working pod is behind it.
+func (n *Node) serviceAt(ctx context.Context, ip, port string) (string, error) {
 	services, err := n.client.CoreV1().Services("").List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return "", err
@@ -81,7 +97,7 @@ func (n *Node) webhookAt(ctx context.Context, ip, port string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if slices.ContainsFunc(readyComponents(pods.Items, "webhook"), func(c component) bool { return !tagged(c.Container, TagWebhookDown) }) {
+		if slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return isServing(pod) && !tagged(pod.Spec.Containers[0], TagWebhookDown) }) {
 			return serviceHost(service.Namespace, service.Name), nil
 		}
 	}

@@ -132,7 +132,7 @@ func (w *wiper) resources() ([]schema.GroupVersionResource, error) {
 		}
 	}
 	// What could refuse a removal goes first, then what would replace a removed object.
-	first := []string{"validatingwebhookconfigurations", "mutatingwebhookconfigurations", "namespaces", "deployments", "jobs", "replicasets", "services"}
+	first := []string{"validatingwebhookconfigurations", "mutatingwebhookconfigurations", "apiservices", "namespaces", "deployments", "daemonsets", "statefulsets", "jobs", "replicasets", "services"}
 	slices.Reverse(first)
 	slices.SortFunc(resources, func(a, b schema.GroupVersionResource) int {
 		return slices.Index(first, b.Resource) - slices.Index(first, a.Resource)

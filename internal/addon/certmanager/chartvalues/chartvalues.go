@@ -28,7 +28,6 @@ func Kind(settings reflect.Type) *spec.Kind {
 		Settings: settings, Defaults: defaults(),
 		Translator: translator{sync.OnceValue(func() []translate.Span { return translate.Spans(settings) })},
 		ProbeKeys:  []string{"issue"},
-		ImageFlags: []string{"--acme-http01-solver-image"},
 	}
 }
 
