@@ -1,8 +1,7 @@
 package examples
 
 import (
-	"crypto/sha256"
-	"fmt"
+	"cmp"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -13,21 +12,20 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 	"github.com/stretchr/testify/require"
+	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
-	"sigs.k8s.io/yaml"
 
 	"fleet/internal/addon/builtin"
-	"fleet/internal/addon/spec"
-	"fleet/internal/chart"
 	"fleet/internal/charttest"
-	"fleet/internal/config"
 	"fleet/internal/fleettest"
-	"fleet/internal/inspect"
 )
 
 // officialVersions are those that the tests have, newest first.
-var officialVersions = map[string][]string{"coredns": {"1.46.2", "1.45.2"}, "cert-manager": {"v1.21.1", "v1.20.3", "v1.19.6"}}
+var officialVersions = map[string][]string{
+	"coredns": {"1.46.2", "1.45.2"}, "cert-manager": {"v1.21.1", "v1.20.3", "v1.19.6"},
+	"external-dns": {"1.21.1"}, "ingress-nginx": {"4.15.1"}, "kube-prometheus-stack": {"88.5.3"}, "metrics-server": {"3.13.1"}, "trust-manager": {"v0.24.0"},
+}
 
 // newProject returns a project whose commands fail the test if they go for the network.
 func newProject(t *testing.T, charts fleettest.Charts) *fleettest.Project {
@@ -41,55 +39,31 @@ func newProject(t *testing.T, charts fleettest.Charts) *fleettest.Project {
 	return p
 }
 
-// vendor does what `fleet charts vendor` would, with the test's charts in place of every remote one.
+// vendor locks a chart for each that the file names: the official one where the tests have it,
+// and else the project's own under that version, or one of a single Deployment.
 func vendor(p *fleettest.Project, charts fleettest.Charts) {
-	t := p.T
-	fleet, err := config.Load(p.Path("fleet.yaml"), builtin.List().Kinds())
-	require.NoError(t, err)
-	var entries []chart.Locked
-	seen := map[chart.Locked]bool{}
-	for _, cluster := range fleet.Clusters {
-		for _, a := range cluster.Addons {
-			source := new(inspect.Inspector).Source(a)
-			entry := chart.Locked{Chart: source.Chart, Repo: source.Repo, Requested: source.Version, Devel: source.Devel, Default: source.Unpinned}
-			if !a.Enabled || source.Local || seen[entry] {
-				continue
-			}
-			seen[entry] = true
-			entry.Version, entry.File = archiveFor(p, charts, a.Kind, source.Version)
-			entry.Digest = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(p.ReadFile(entry.File))))
-			entries = append(entries, entry)
-		}
-	}
-	lock, err := yaml.Marshal(map[string]any{"apiVersion": "fleet/v1", "charts": entries})
-	require.NoError(t, err)
-	p.WriteFile("fleet.lock", string(lock))
-}
-
-// archiveFor puts a chart that answers a version or a range into the project: the
-// official one where the tests have it, and else the project's own under that version.
-func archiveFor(p *fleettest.Project, charts fleettest.Charts, kind *spec.Kind, requested string) (version, file string) {
-	t, known := p.T, officialVersions[kind.Chart]
-	version = kind.Version
-	if wanted, err := semver.NewConstraint(requested); err == nil {
-		version = requested
-		if at := slices.IndexFunc(known, func(v string) bool { return wanted.Check(semver.MustParse(v)) }); at >= 0 {
-			version = known[at]
-		}
-	}
-	file = kind.Chart + "-" + version + ".tgz"
-	if charts == fleettest.Official && slices.Contains(known, version) {
-		archive, err := os.ReadFile(charttest.Official(t, kind.Chart, version))
+	p.Vendor(func(name, requested string) string {
+		t, known := p.T, officialVersions[name]
+		wanted, err := semver.NewConstraint(cmp.Or(requested, "*"))
 		require.NoError(t, err)
-		p.WriteFile(file, string(archive))
-		return version, file
-	}
-	own, err := loader.Load(p.Path("charts/" + kind.Chart))
-	require.NoError(t, err)
-	own.Metadata.Version = version
-	_, err = chartutil.Save(own, p.Dir)
-	require.NoError(t, err)
-	return version, file
+		at := slices.IndexFunc(known, func(v string) bool { return wanted.Check(semver.MustParse(v)) })
+		if at >= 0 && charts == fleettest.Official {
+			return charttest.Official(t, name, known[at])
+		}
+		own := &chart.Chart{Metadata: &chart.Metadata{APIVersion: chart.APIVersionV2, Name: name}, Templates: []*chart.File{
+			{Name: "templates/app.yaml", Data: []byte("{apiVersion: apps/v1, kind: Deployment, metadata: {name: " + name + "}}")},
+		}}
+		if _, err := os.Stat(p.Path("charts/" + name)); err == nil {
+			own, err = loader.Load(p.Path("charts/" + name))
+			require.NoError(t, err)
+		}
+		if own.Metadata.Version = requested; at >= 0 {
+			own.Metadata.Version = known[at]
+		}
+		path, err := chartutil.Save(own, t.TempDir())
+		require.NoError(t, err)
+		return path
+	})
 }
 
 // supplyFiles makes the files that a fleet file of the manual names: local charts, and empty others.

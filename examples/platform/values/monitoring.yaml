@@ -1,0 +1,7 @@
+grafana: {enabled: false}
+prometheus:
+  prometheusSpec:
+    externalLabels:
+      cluster: ${{ cluster.name }}
+    # Scrape the other add-ons' ServiceMonitors too.
+    serviceMonitorSelectorNilUsesHelmValues: false

@@ -1,0 +1,1 @@
+image: {repository: registry.k8s.io/example/agent, tag: "1"}
