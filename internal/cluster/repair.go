@@ -20,13 +20,14 @@ import (
 	"fleet/internal/reconcile"
 )
 
-// passes bounds the rounds of a repair, in case something edits as fast as fleet repairs.
-const passes = 4
+// passes bounds the rounds of a repair, in case something edits as fast as fleet repairs. A round that met
+// a conflict is not counted, up to conflicts times: during a rollout, a workload's status changes all the time.
+const passes, conflicts = 4, 20
 
 // Repair undoes the drift that it finds, and looks again until there is none.
 func (s *session) Repair(ctx context.Context, addon string, scope plan.Scope) error {
 	r := s.look.Release(addon)
-	for pass := 0; ; pass++ {
+	for pass, spare := 0, conflicts; ; pass++ {
 		all, err := r.Repairable(ctx, scope)
 		if err != nil || len(all) == 0 {
 			return err
@@ -39,6 +40,7 @@ func (s *session) Repair(ctx context.Context, addon string, scope plan.Scope) er
 			return err
 		}
 		slices.SortStableFunc(all, func(a, b inspect.Drift) int { return manifest.Rank(a.Object.Kind) - manifest.Rank(b.Object.Kind) })
+		conflicted := false
 		for _, drift := range all {
 			if losesClaims(drift, r.Config.Allow) {
 				return reconcile.Mark(reconcile.ErrIrreparable, fmt.Errorf("%s has more replicas than it should, and to scale it down would delete "+
@@ -49,12 +51,17 @@ func (s *session) Repair(ctx context.Context, addon string, scope plan.Scope) er
 				err = s.awaitKinds(ctx, r, []inspect.Drift{drift})
 			}
 			switch {
+			case apierrors.IsConflict(err) && spare > 0:
+				conflicted = true
 			case err == nil, apierrors.IsConflict(err), apierrors.IsAlreadyExists(err): // it has changed since the look, so the next pass decides
 			case kube.IsRefusal(err), errors.Is(err, kube.ErrNotServed):
 				return reconcile.Mark(reconcile.ErrIrreparable, fmt.Errorf("repairing %s: %w", drift.Object, err))
 			default:
 				return fmt.Errorf("repairing %s: %w", drift.Object, err)
 			}
+		}
+		if conflicted {
+			pass, spare = pass-1, spare-1
 		}
 	}
 }

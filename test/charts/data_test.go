@@ -2,6 +2,9 @@ package charts
 
 import (
 	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -100,4 +103,21 @@ func TestAnErrorQuotesNoKeyThatTheChartLooksUp(t *testing.T) {
 	result := p.JSON(1, "up", "--full")
 	assert.Contains(t, result.Cluster("a").Reason, "spec.sise")
 	assert.NotContains(t, printed+result.Stdout+result.Stderr+fmt.Sprint(p.Record()), password)
+}
+
+func TestARepairOutlastsTheConflictsOfARollout(t *testing.T) {
+	p := oneCluster(t)
+	p.has(raw("app", "c: "+configMap("c", "v: right"))).up()
+	at := fleettest.Ref("ConfigMap", "app", "c")
+	p.Edit(at, "{data: {v: wrong}}")
+	var writes atomic.Int32
+	p.proxy.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Method == http.MethodPatch && strings.HasSuffix(r.URL.Path, "/configmaps/c") && writes.Add(1) < 10 {
+			p.Edit(at, fmt.Sprintf("{metadata: {annotations: {busy: '%d'}}}", writes.Load()))
+		}
+		return false
+	})
+	p.up()
+	assert.Equal(t, "right", p.Field(at, "data", "v"))
+	assert.EqualValues(t, 10, writes.Load())
 }
