@@ -51,6 +51,7 @@ func (d *draft) addEarly(wanted *inspect.Wanted, objects []beside, after []strin
 	if err != nil {
 		return nil, err
 	}
+	after = d.rediscover(wanted.Kind.Key+"Prerequisites", objects, after)
 	group := resource{Type: groupType, Properties: properties, Options: options{Version: providerVersion, Provider: reference(providerName), DependsOn: after, RetainOnDelete: true}}
 	first := []string{d.add(wanted.Kind.Key+"Prerequisites", group)}
 	added, err := d.addSecrets(wanted, secrets, first)
@@ -60,12 +61,13 @@ func (d *draft) addEarly(wanted *inspect.Wanted, objects []beside, after []strin
 // addObjects adds the other objects that go beside a release, and returns what stands for them all.
 //
 // Pulumi YAML has no type for a custom resource, so those go in a ConfigGroup. That takes the
-// place of the add-on's component, even when it is empty: its children inherit the alias, and
+// place of a built-in add-on's component, even when it is empty: its children inherit the alias, and
 // so the names that the other objects have in fleet's stack.
 func (d *draft) addObjects(wanted *inspect.Wanted, objects []beside, release string) (string, error) {
 	key := wanted.Kind.Key
 	secrets, others := splitSecrets(objects)
-	added, err := d.addSecrets(wanted, secrets, []string{reference(release)})
+	after := d.rediscover(key+"Objects", objects, []string{reference(release)})
+	added, err := d.addSecrets(wanted, secrets, after)
 	if err != nil {
 		return "", err
 	}
@@ -78,8 +80,25 @@ func (d *draft) addObjects(wanted *inspect.Wanted, objects []beside, release str
 		properties["resourcePrefix"] = map[string]any{"fn::select": []any{0, []string{"", reference(release + ".id")}}}
 	}
 	group := resource{Type: groupType, Name: key, Properties: properties, Options: d.inPlaceOf(key, wanted.Kind.Component)}
-	group.Options.DependsOn, group.Options.RetainOnDelete = append([]string{reference(release)}, added...), true
+	if !wanted.Kind.IsBuiltIn() {
+		group.Options.Aliases = nil // two add-ons' objects of one name would get the same URN, under parents of one type
+	}
+	group.Options.DependsOn, group.Options.RetainOnDelete = slices.Concat(after, added), true
 	return d.add(key+"Objects", group), nil
+}
+
+// rediscover returns what a group of objects must wait for. The provider asks for the cluster's kinds only once, and a group
+// fails on any that came later. Nothing but a Chart makes it ask again, so an empty one goes between.
+func (d *draft) rediscover(group string, objects []beside, after []string) []string {
+	stale := d.discovered
+	d.discovered = d.discovered || len(objects) > 0
+	if !stale || !slices.ContainsFunc(objects, func(o beside) bool { return manifest.RefOf(&o.Unstructured).IsCustom() }) {
+		return after
+	}
+	const dir = "empty-chart"
+	d.charts[dir+"/Chart.yaml"] = []byte("{apiVersion: v2, name: empty, version: 1.0.0, description: Has the provider look for new kinds.}\n")
+	empty := resource{Type: chartType, Properties: map[string]any{"chart": "./" + dir, "name": "empty"}, Options: options{Version: providerVersion, Provider: reference(providerName), DependsOn: after}}
+	return []string{d.add(group+"Kinds", empty)}
 }
 
 func splitSecrets(objects []beside) (secrets, others []beside) {

@@ -27,6 +27,7 @@ const (
 	releaseType = "kubernetes:helm.sh/v3:Release"
 	secretType  = "kubernetes:core/v1:Secret"
 	groupType   = "kubernetes:yaml/v2:ConfigGroup"
+	chartType   = "kubernetes:helm.sh/v4:Chart"
 )
 
 // Program is one cluster's stack, as a directory that Pulumi can run.
@@ -73,6 +74,8 @@ type draft struct {
 	resources, outputs yaml.MapSlice
 	// settings say, by name, what each secret of the config stands for.
 	settings map[string]string
+	// discovered tells that a resource so far has had the provider look up the cluster's kinds.
+	discovered bool
 }
 
 type resource struct {
