@@ -35,9 +35,8 @@ var earlyKinds = []string{
 
 // supplyingKinds are the well-known custom kinds from which another add-on makes a pod's Secret.
 var supplyingKinds = []string{
-	"Issuer.cert-manager.io", "Certificate.cert-manager.io", "SecretStore.external-secrets.io", "ExternalSecret.external-secrets.io",
-	"SealedSecret.bitnami.com", "SecretProviderClass.secrets-store.csi.x-k8s.io", "OnePasswordItem.onepassword.com",
-	"VaultAuth.secrets.hashicorp.com", "VaultStaticSecret.secrets.hashicorp.com", "VaultDynamicSecret.secrets.hashicorp.com",
+	"Issuer", "Certificate", "SecretStore", "ExternalSecret", "SealedSecret", "SecretProviderClass", "OnePasswordItem",
+	"VaultAuth", "VaultStaticSecret", "VaultDynamicSecret",
 }
 
 // objects joins what typed settings made with what the layers declare, in the order of writing. The registry may be nil.
@@ -57,8 +56,7 @@ func (a *Addon) objects(d *decoder, typed []*values.Node, declared, registry *va
 			n = n.With([]string{"metadata", "labels", "app.kubernetes.io/managed-by"}, values.FromAny("fleet", n.Origin))
 		}
 		ref := refOf(n)
-		kind := ref.GVK().GroupKind().String()
-		early := slices.Contains(earlyKinds, kind) || slices.Contains(supplyingKinds, kind) && !a.Kind.IsBuiltIn()
+		early := slices.Contains(earlyKinds, ref.GVK().GroupKind().String()) || slices.Contains(supplyingKinds, ref.Kind) && !a.Kind.IsBuiltIn()
 		object := Object{Key: ref.Key(), Early: early, Origin: n.Origin, node: n}
 		if ref.Namespace != "" && ref.Namespace != a.Helm.Namespace {
 			object.Key = ref.Kind + "/" + ref.Namespace + "/" + ref.Name

@@ -120,7 +120,7 @@ func (w *Wanted) fill(values map[string]any, beside []map[string]any) (err error
 // Early returns the objects beside the release that its own pods may need, less those whose kind comes only with this render of it.
 func (w *Wanted) Early(rendered *chart.Rendered) (early manifest.Set) {
 	for i, object := range w.Beside {
-		if w.Settings.Objects[i].Early && !(object.IsCustom() && w.All(rendered).Serves(object.GVK())) {
+		if w.Settings.Objects[i].Early && (!object.IsCustom() || !w.All(rendered).Serves(object.GVK())) {
 			early = append(early, object)
 		}
 	}
