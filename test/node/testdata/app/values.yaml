@@ -1,0 +1,3 @@
+store: /busybox sleep inf
+agent: /busybox sleep inf
+hook: exit 0
