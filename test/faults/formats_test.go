@@ -1,8 +1,11 @@
 package faults
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
+	"io"
 	"os"
 	"regexp"
 	"slices"
@@ -102,4 +105,29 @@ func TestTheFirstReleasesClusterOpensWhole(t *testing.T) {
 
 	s.JSON(0, "rollback", "-c", "a", "--run", history[1].Run).Requires("a changed")
 	assert.Equal(t, "one", s.a.Field(fleettest.Ref("ConfigMap", "kube-system", "stored"), "data", "round"))
+}
+
+// testdata/format2 has the data of the two Secrets of a record with three add-ons.
+func TestARecordInPartsOpensWhole(t *testing.T) {
+	t.Parallel()
+	a := fleettest.New(t, fleettest.StandIns, "a").Clusters["a"]
+	a.Create("{apiVersion: v1, kind: Namespace, metadata: {name: fleet-system}}")
+	stored := map[string]json.RawMessage{}
+	for _, name := range []string{"fleet", "fleet.1"} {
+		data, err := os.ReadFile("testdata/format2/" + name)
+		require.NoError(t, err)
+		a.Create("{apiVersion: v1, kind: Secret, metadata: {name: " + name + ", namespace: fleet-system}, data: {record: " + base64.StdEncoding.EncodeToString(data) + "}}")
+		var text io.Reader = bytes.NewReader(data)
+		if name != "fleet" {
+			text, err = gzip.NewReader(text)
+			require.NoError(t, err)
+		}
+		require.NoError(t, json.NewDecoder(text).Decode(&struct{ Addons *map[string]json.RawMessage }{&stored}))
+	}
+	require.Len(t, stored, 3)
+	for key, entry := range stored {
+		opened, err := json.Marshal(a.Record().Addons[key])
+		require.NoError(t, err)
+		assert.JSONEq(t, string(entry), string(opened))
+	}
 }
