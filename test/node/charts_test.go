@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -24,8 +25,6 @@ func TestAnotherChartsWorkloads(t *testing.T) {
 	}
 	use("")
 	assert.Empty(t, n.JSON(0, "up").Requires("a changed").Warnings)
-	assert.Equal(t, "disk", n.a.Field(fleettest.Ref("PersistentVolumeClaim", "app", "data"), "spec", "volumeName"))
-	n.JSON(0, "up").Requires("a unchanged")
 
 	use("store: 'echo no schema; exit 3', agent: '/busybox sleep 1d'")
 	assert.Regexp(t, "StatefulSet store: pod store-0 .*exit code 3", n.JSON(1, "up").Requires("a rolledBack").Cluster("a").Reason)
@@ -33,6 +32,10 @@ func TestAnotherChartsWorkloads(t *testing.T) {
 
 	use("hook: 'exit 4'")
 	assert.Regexp(t, "the hook Job migrate: .*exit code 4", n.JSON(1, "up").Requires("a rolledBack").Cluster("a").Reason)
+
 	use("")
+	require.Eventually(t, func() bool { // no pod mounts the claim, so nothing has waited for it
+		return n.a.Field(fleettest.Ref("PersistentVolumeClaim", "app", "data"), "spec", "volumeName") == "disk"
+	}, time.Minute, 100*time.Millisecond)
 	n.JSON(0, "up").Requires("a unchanged")
 }
