@@ -131,8 +131,10 @@ func (d *decoder) isManifest(name string, n *values.Node) bool {
 	case len(d.problems) > before:
 	case err != nil || strings.ContainsAny(ref.APIVersion, " :$"):
 		d.fail(n.Get("apiVersion").Origin, "%s: %q is not an apiVersion; write one such as v1 or apps/v1", name, ref.APIVersion)
-	case len(validation.IsDNS1035Label(strings.ToLower(ref.Kind))) > 0 || ref.Kind == "List":
-		d.fail(n.Get("kind").Origin, "%s: %q is not the kind of an object; give each object a key of its own", name, ref.Kind)
+	case ref.Kind == "List":
+		d.fail(n.Get("kind").Origin, "%s: a List is not one object; give each object a key of its own", name)
+	case len(validation.IsDNS1035Label(strings.ToLower(ref.Kind))) > 0:
+		d.fail(n.Get("kind").Origin, "%s: %q is not a kind; write one such as ConfigMap", name, ref.Kind)
 	case len(path.IsValidPathSegmentName(ref.Name)) > 0:
 		d.fail(n.Get("metadata", "name").Origin, "%s: %q can't name an object", name, ref.Name)
 	case ref.Namespace != "" && len(validation.IsDNS1123Label(ref.Namespace)) > 0:
