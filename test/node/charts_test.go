@@ -27,7 +27,7 @@ func TestAnotherChartsWorkloads(t *testing.T) {
 	assert.Empty(t, n.JSON(0, "up").Requires("a changed").Warnings)
 
 	use("store: 'echo no schema; exit 3', agent: '/busybox sleep 1d'")
-	assert.Regexp(t, "StatefulSet store: pod store-0 .*exit code 3", n.JSON(1, "up").Requires("a rolledBack").Cluster("a").Reason)
+	assert.Regexp(t, "pod store-0 .*exit code 3", n.JSON(1, "up").Requires("a rolledBack").Cluster("a").Reason)
 	assert.EqualValues(t, 1, n.a.Field(manifest.Ref{APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: "app", Name: "store"}, "status", "readyReplicas"))
 
 	use("hook: 'exit 4'")
