@@ -208,6 +208,7 @@ func (k *checker) wrote(s *session, key, what string) {
 	switch {
 	case key == "":
 		k.checkRecord(s, v)
+		k.excuseRetry(r, s)
 	case what == "change":
 		r.changed[s.Name+" "+key] = true
 		if alert := k.alerts[s.Name][key]; !v.changing && alert.Stage == record.Writing && !alert.At.Before(v.began) {
@@ -223,6 +224,19 @@ func (k *checker) wrote(s *session, key, what string) {
 		for name := range v.objects[key] {
 			if wanted[name] != "" && s.addons[key].objects[name] == "" {
 				k.fail(prunesLeft, "%s deleted %s of %s on %s", s.ID, name, key, s.Name)
+			}
+		}
+	}
+}
+
+// excuseRetry is for a run with --retry that has noted its intent. If it dies, the next run finishes what the user asked for.
+func (k *checker) excuseRetry(r *watchedRun, s *session) {
+	for _, key := range s.Addons {
+		if last := s.entry(key).Last(); r.retry && last != nil && last.Run == s.ID {
+			release, objects := s.File.wanted(s.Cluster, key)
+			maps.Copy(release, objects)
+			for name, value := range release {
+				k.excused[key+" "+name+" "+value] = true
 			}
 		}
 	}
@@ -358,7 +372,7 @@ func (k *checker) checkResult(p *process) {
 			case p.result.Failed() || p.Goal != plan.ToConverge || reported.Plan == nil:
 			case rejected != nil && rejected.Objects == "" && rejected.Fingerprint == release.String() && !p.retry && c.entry(key).LastVerified() != nil:
 				k.fail(trueExit, "%s exited 0, and %s has a rejected change", p.ID, c.Name)
-			case reported.Result == plan.ResultSkipped || reported.Plan.Addon(key).Skipped != "":
+			case reported.Result == plan.ResultSkipped || reported.Plan.Addon(key).Skipped+reported.Plan.Addon(key).HeldBack != "":
 			case !c.matches(p.File, key) || !k.stacks[c.Name].Agrees(key, a.status(key)) || !c.current(key).Probed:
 				k.fail(trueExit, "%s exited 0, and %s of %s has %s %s", p.ID, key, c.Name, a.live, a.objects)
 			case a.live.has(Crash) || k.wroteBadObject(p, c, key):
