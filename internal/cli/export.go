@@ -30,11 +30,7 @@ and overwrites only what it wrote itself and nobody has edited.`,
 			if format := a.format(); format != report.Text && format != report.JSON {
 				return fmt.Errorf("export prints text or json, not %s", format)
 			}
-			p, err := a.load()
-			if err != nil {
-				return err
-			}
-			clusters, err := a.selected(p)
+			p, clusters, err := a.loadSelected()
 			if err != nil {
 				return err
 			}

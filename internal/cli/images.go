@@ -18,11 +18,7 @@ where imageRegistry moves it, its destination. It contacts no cluster and resolv
   fleet images | while read -r from to; do [ -z "$to" ] || crane copy "$from" "$to"; done`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			p, err := a.load()
-			if err != nil {
-				return err
-			}
-			clusters, err := a.selected(p)
+			p, clusters, err := a.loadSelected()
 			if err != nil {
 				return err
 			}

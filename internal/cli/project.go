@@ -62,6 +62,16 @@ func (a *app) selected(p *project) ([]*config.Cluster, error) {
 	return clusters, err
 }
 
+// loadSelected is for the commands that work on the file alone.
+func (a *app) loadSelected() (*project, []*config.Cluster, error) {
+	p, err := a.load()
+	if err != nil {
+		return nil, nil, err
+	}
+	clusters, err := a.selected(p)
+	return p, clusters, err
+}
+
 func (a *app) openEngine(ctx context.Context, p *project) (*engine.Engine, error) {
 	backend := cmp.Or(a.flags.stateBackend, p.State.Backend, os.Getenv("PULUMI_BACKEND_URL"))
 	// Outside the file, a path is relative to where the user stands.

@@ -17,11 +17,7 @@ and the namespaces that its Roles go in. It contacts no cluster and resolves no 
   fleet rbac --read-only > reader.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			p, err := a.load()
-			if err != nil {
-				return err
-			}
-			clusters, err := a.selected(p)
+			p, clusters, err := a.loadSelected()
 			if err != nil {
 				return err
 			}
