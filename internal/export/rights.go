@@ -17,6 +17,7 @@ import (
 	"fleet/internal/manifest"
 	"fleet/internal/probe"
 	"fleet/internal/record/store"
+	"fleet/internal/workload"
 	"fleet/stacks/helmopts"
 )
 
@@ -199,7 +200,7 @@ func (r *rights) addUpkeep(v variants, object *manifest.Object) {
 		if address, _, _ := unstructured.NestedString(content, "spec", "clusterIP"); address != "" && address != "None" {
 			r.read.Add("", "services", "", "list")
 		}
-	case slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, object.Kind):
+	case workload.IsController(object.Ref):
 		if object.Kind != "DaemonSet" {
 			r.read.Add("autoscaling", "horizontalpodautoscalers", namespace, "list")
 		}

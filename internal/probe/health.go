@@ -3,7 +3,6 @@ package probe
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -45,7 +44,7 @@ func Health(ctx context.Context, c *kube.Client, t Target, live kube.Live, now t
 // count adds an object's replicas to the health, and returns what is wrong with the object, or "".
 func count(health *plan.Health, object *manifest.Object, live *unstructured.Unstructured) (problem string) {
 	wantedAt, readyAt := []string{"spec", "replicas"}, []string{"status", "readyReplicas"}
-	runsPods := !object.IsCustom() && slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, object.Kind)
+	runsPods := workload.IsController(object.Ref)
 	switch {
 	case live == nil && runsPods:
 		return "is missing"
@@ -56,10 +55,9 @@ func count(health *plan.Health, object *manifest.Object, live *unstructured.Unst
 			return "is not available: " + available.String()
 		}
 		return ""
+	case !runsPods && !hasStatus(object):
+		return ""
 	case !runsPods:
-		if len(withStatus(manifest.Set{object})) == 0 {
-			return ""
-		}
 		if result, err := statusOf(live); err == nil && result.Status != status.CurrentStatus {
 			return "is not ready: " + result.Message
 		}

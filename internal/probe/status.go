@@ -19,11 +19,9 @@ import (
 	"fleet/internal/workload"
 )
 
-// withStatus returns the objects that kstatus may find anything but current. Deployments and CRDs have checks of their own.
-func withStatus(objects manifest.Set) manifest.Set {
-	return slices.DeleteFunc(slices.Clone(objects), func(o *manifest.Object) bool {
-		return !o.IsCustom() && !slices.Contains([]string{"DaemonSet", "StatefulSet", "ReplicaSet", "Job", "Pod", "PersistentVolumeClaim"}, o.Kind)
-	})
+// hasStatus tells an object that kstatus may find anything but current. Deployments and CRDs have checks of their own.
+func hasStatus(o *manifest.Object) bool {
+	return o.IsCustom() || slices.Contains([]string{"DaemonSet", "StatefulSet", "ReplicaSet", "Job", "Pod", "PersistentVolumeClaim"}, o.Kind)
 }
 
 // firstWord is how long a controller gets to say anything of a custom resource that was just written.
@@ -32,7 +30,7 @@ const firstWord = time.Second
 
 // statusCheck returns a check that passes once all the objects are current. It reads again only those that weren't.
 func statusCheck(c *kube.Client, t Target, objects manifest.Set) func(context.Context) error {
-	pending, began := withStatus(objects), time.Now()
+	pending, began := slices.DeleteFunc(slices.Clone(objects), func(o *manifest.Object) bool { return !hasStatus(o) }), time.Now()
 	return func(ctx context.Context) error {
 		live, err := c.Read(ctx, pending, t.Namespace)
 		if err != nil {

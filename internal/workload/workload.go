@@ -37,10 +37,17 @@ func Of(objects manifest.Set, namespace string) (w Set, err error) {
 	return w, err
 }
 
+var controllerKinds = []string{"Deployment", "DaemonSet", "StatefulSet"}
+
+// IsController tells an object that keeps pods running.
+func IsController(ref manifest.Ref) bool {
+	return slices.Contains(controllerKinds, ref.Kind) && !ref.IsCustom()
+}
+
 // Controllers returns a release's Deployments, DaemonSets and StatefulSets. Each has the shape of
 // a Deployment, for the selector and the template that they all have, and its own Kind.
 func Controllers(objects manifest.Set, namespace string) (all []*appsv1.Deployment, err error) {
-	for _, kind := range []string{"Deployment", "DaemonSet", "StatefulSet"} {
+	for _, kind := range controllerKinds {
 		some, err := decodeAll[appsv1.Deployment](objects, kind, namespace)
 		if err != nil {
 			return nil, err
